@@ -39,4 +39,15 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                           'massnb.internals.threads.run_chunks': ( 'internals/threads.html#run_chunks',
                                                                                    'massnb/internals/threads.py'),
                                           'massnb.internals.threads.thread_count': ( 'internals/threads.html#thread_count',
-                                                                                     'massnb/internals/threads.py')}}}
+                                                                                     'massnb/internals/threads.py')},
+            'massnb.plots.frontier': { 'massnb.plots.frontier._shade': ('plots/frontier.html#_shade', 'massnb/plots/frontier.py'),
+                                       'massnb.plots.frontier.plot_frontier': ( 'plots/frontier.html#plot_frontier',
+                                                                                'massnb/plots/frontier.py')},
+            'massnb.plots.interactive': {'massnb.plots.interactive.sliders': ('plots/sliders.html#sliders', 'massnb/plots/interactive.py')},
+            'massnb.plots.style': { 'massnb.plots.style.Columns': ('plots/style.html#columns', 'massnb/plots/style.py'),
+                                    'massnb.plots.style.Columns.__init__': ('plots/style.html#columns.__init__', 'massnb/plots/style.py'),
+                                    'massnb.plots.style.Columns.for_model': ('plots/style.html#columns.for_model', 'massnb/plots/style.py'),
+                                    'massnb.plots.style.Columns.numbers': ('plots/style.html#columns.numbers', 'massnb/plots/style.py'),
+                                    'massnb.plots.style.dots': ('plots/style.html#dots', 'massnb/plots/style.py'),
+                                    'massnb.plots.style.labelled_axes': ('plots/style.html#labelled_axes', 'massnb/plots/style.py'),
+                                    'massnb.plots.style.view_of': ('plots/style.html#view_of', 'massnb/plots/style.py')}}}
