@@ -1,0 +1,50 @@
+project:
+  type: website
+
+format:
+  html:
+    theme: [cosmo, styles.scss]
+    highlight-style: github
+    html-math-method: mathml # the default, MathJax, loads from the internet
+    toc: true
+    toc-depth: 2
+    code-summary: Show the code
+    format-links: false
+    filters: [pages.lua]
+    grid:
+      sidebar-width: 290px
+      body-width: 860px
+      margin-width: 220px
+
+website:
+  page-navigation: true
+  navbar:
+    search: true
+  sidebar:
+    style: docked
+    collapse-level: 2
+    contents:
+      - text: Overview
+        href: index.ipynb
+      # A notebook's number places it: 01 to 19 are lessons, and tuning starts at 20.
+      # Without a * straight after the folder, Quarto nests the pages in a second section.
+      - section: Mass estimation
+        contents: mass/*[01][0-9]_*.ipynb
+      - section: The one-class SVM
+        contents: svm/*[01][0-9]_*.ipynb
+      - section: Plots
+        contents: plots/*[01][0-9]_*.ipynb
+      - section: Tables
+        contents: tables/*[01][0-9]_*.ipynb
+      - section: Guides
+        contents: guides/*
+      - section: Reference
+        contents: reference/*
+      - section: Benchmarks
+        contents: benchmarks/*.ipynb
+      - section: Under the hood
+        contents:
+          - auto: "{mass,svm,plots,tables}/[2-9]*.ipynb"
+          - auto: internals
+
+metadata-files: [nbdev.yml]
