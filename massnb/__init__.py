@@ -1,5 +1,15 @@
+"""Find anomalies with mass estimation and the one-class SVM."""
+
 __version__ = "0.1.0"
 
+from .mass.augmented_mass import MassForest
+from .mass.base_function import mass_1d
+from .mass.subsamples import MassAD
 from massnb.svm.one_class import OneClassSVM
 
-__all__ = ["OneClassSVM"]
+__all__ = [
+    "MassAD",
+    "MassForest",
+    "OneClassSVM",
+    "mass_1d",
+]
