@@ -8,13 +8,15 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from matplotlib.figure import Figure
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM as PeerSVM
 
-from massnb.plots import plot_frontier
+from massnb import MassAD, MassForest, OneClassSVM
+from massnb.plots import plot_cells, plot_decision_curve, plot_frontier, plot_mass_curve
 from massnb.plots.interactive import sliders
 
 matplotlib.use("agg")
@@ -136,6 +138,105 @@ def test_frontier_refuses_bad_input_before_drawing(arguments, message):
 def test_frontier_needs_a_fitted_model():
     with pytest.raises(NotFittedError):
         plot_frontier(PeerSVM(), X)
+
+
+@pytest.mark.parametrize("model", [MassAD(), MassForest(), OneClassSVM(nu=0.1)])
+def test_our_estimators_look_normal_in_the_middle_only(model):
+    ax = plot_frontier(model.fit(X), [[9, 20]], limits=[(-10, 10), (-30, 30)], resolution=50)
+    assert [looks_normal(ax, 0, 0), looks_normal(ax, 8, -25)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda ax: plot_mass_curve(X[:, 0], ax=ax),
+        lambda ax: plot_decision_curve(DISC, X[:, :1], ax=ax),
+        lambda ax: plot_frontier(DISC, X, resolution=20, ax=ax),
+        lambda ax: plot_cells(MassForest(1).fit(X), X, ax=ax),
+    ],
+)
+def test_a_plot_draws_on_the_given_axes_and_changes_no_setting(draw):
+    ax, settings = Figure().subplots(), dict(plt.rcParams)
+    assert draw(ax) is ax
+    assert ax.has_data() and ax.get_xlabel() and ax.get_ylabel()
+    assert plt.get_fignums() == [] and dict(plt.rcParams) == settings
+
+
+def test_mass_curve_joins_the_published_values_in_order():
+    (line,) = plot_mass_curve([0.54, 0.10, 0.90, 0.26, 0.78]).lines
+    published = [[0.10, 2.40], [0.26, 3.00], [0.54, 3.35], [0.78, 3.05], [0.90, 2.60]]
+    np.testing.assert_allclose(line.get_xydata(), published, atol=0.01)
+
+
+def test_mass_curves_of_two_levels_share_axes():
+    ax = plot_mass_curve(np.arange(20), level=2, ax=plot_mass_curve(np.arange(20)))
+    assert legend(ax) == ["level 1", "level 2"]
+    assert [line.get_ydata()[0] for line in ax.lines] == pytest.approx([10, 4.97], abs=0.01)
+    assert ax.lines[0].get_color() != ax.lines[1].get_color()
+
+
+@pytest.mark.parametrize("x", [[3.0], [0.0, 0.0], [1e300, 1e300]])
+def test_one_distinct_value_can_be_drawn(x):
+    for ax in plot_mass_curve(x), plot_decision_curve(Rule(np.ravel), x):
+        assert ax.get_xlim()[0] < x[0] < ax.get_xlim()[1]
+
+
+def test_the_rug_stays_small_and_keeps_a_lone_value():
+    (rug,) = plot_mass_curve(np.r_[np.linspace(0, 1, 20_000), 1.5]).collections
+    ticks = [tick[0, 0] for tick in rug.get_segments()]
+    assert len(ticks) <= 2001 and ticks[-1] == 1.5
+
+
+def test_decision_curve_follows_the_model_and_shades_where_it_accepts():
+    ax = plot_decision_curve(DISC, X[:, 0], limits=(-3, 3))
+    grid, f = ax.lines[0].get_data()
+    np.testing.assert_allclose(f, 4 - grid**2)
+    (region,) = ax.collections[0].get_paths()
+    assert region.get_extents().intervalx == pytest.approx([-2, 2], abs=0.01)
+    assert ax.get_xlim() == (-3, 3)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_curves_take_a_frame_or_its_column(frame):
+    rows = frame({"$": X[:, 0]})
+    named, unnamed = OneClassSVM().fit(rows), OneClassSVM().fit(X[:, :1])
+    assert plot_mass_curve(rows).get_xlabel() == plot_mass_curve(rows["$"]).get_xlabel() == "$"
+    for model, given in (named, rows), (named, rows["$"]), (unnamed, rows["$"]):
+        assert plot_decision_curve(model, given).get_xlabel() == "$"
+
+
+def test_each_cell_is_shaded_by_the_rows_inside_it():
+    forest = MassForest(3, max_samples=len(X), max_depth=5, scoring="mass", random_state=0).fit(X)
+    ax = plot_cells(forest, tree=2)
+    (cells,) = ax.collections
+    inside = [cell.contains_points(X).sum() for cell in cells.get_paths()]
+    assert inside == cells.get_array().filled(0).tolist() == forest.cells(2).mass.tolist()
+    assert cells.get_array().mask.tolist() == [count == 0 for count in inside]
+    area = sum(cell.get_extents().size.prod() for cell in cells.get_paths())
+    assert area == pytest.approx(ax.viewLim.size.prod())
+
+
+def test_cells_take_their_labels_from_the_fit():
+    ax = plot_cells(MassForest(1).fit(pd.DataFrame(X, columns=["a", "b"])))
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("a", "b")
+
+
+@pytest.mark.parametrize(
+    ("draw", "message"),
+    [
+        (lambda: plot_mass_curve([1, np.nan]), "NaN"),
+        (lambda: plot_mass_curve(X), r"1 column\(s\)"),
+        (lambda: plot_mass_curve([1, 2], level=0), "level"),
+        (lambda: plot_decision_curve(DISC, [1], limits=(2, 1)), "limits"),
+        (lambda: plot_cells(MassForest(1).fit(np.c_[X, X])), "this one has 4"),
+        (lambda: plot_cells(MassForest(1).fit(X), tree=1), "tree"),
+        (lambda: plot_cells(MassAD().fit(X)), "plot_frontier"),
+    ],
+)
+def test_curves_and_cells_refuse_bad_input_before_drawing(draw, message):
+    with pytest.raises(ValueError, match=message):
+        draw()
+    assert plt.get_fignums() == []
 
 
 def test_sliders_outside_jupyter_draw_the_defaults_once(monkeypatch):

@@ -1,5 +1,7 @@
 """Figures of fitted models. Each takes an optional `ax` and returns it."""
 
+from .cells import plot_cells
+from .curves import plot_decision_curve, plot_mass_curve
 from .frontier import plot_frontier
 
-__all__ = ["plot_frontier"]
+__all__ = ["plot_cells", "plot_decision_curve", "plot_frontier", "plot_mass_curve"]
