@@ -47,4 +47,6 @@ website:
           - auto: "{mass,svm,plots,tables}/[2-9]*.ipynb"
           - auto: internals
 
+filters: [readme.lua]
+
 metadata-files: [nbdev.yml]
