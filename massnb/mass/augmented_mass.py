@@ -71,7 +71,7 @@ class MassForest(OutlierEstimator):
 
     def __init__(
         self,
-        n_estimators: int = 100,  # Number of trees, c
+        n_estimators: int = 64,  # Number of trees, c
         *,
         max_samples: int
         | None = None,  # Rows for each tree, ψ; None is 256, or half of all if fewer

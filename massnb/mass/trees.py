@@ -49,12 +49,13 @@ def _measure(rows: Array, subsamples: Array) -> tuple[Array, Array, Array]:
     lowest, highest = np.full(shape, np.inf, np.float32), np.full(shape, -np.inf, np.float32)
     total_distance = np.zeros(shape, np.float32)
     for tree in range(len(subsamples)):
+        low, high, total = lowest[tree], highest[tree], total_distance[tree]
         for row in subsamples[tree]:
-            for j in range(rows.shape[1]):
-                value = rows[np.uint64(row), j]
-                lowest[tree, j] = min(lowest[tree, j], value)
-                highest[tree, j] = max(highest[tree, j], value)
-                total_distance[tree, j] += abs(value)
+            values = rows[row]
+            for j in range(len(values)):
+                low[j] = values[j] if values[j] < low[j] else low[j]
+                high[j] = values[j] if values[j] > high[j] else high[j]
+                total[j] += abs(values[j])
     return lowest, highest, total_distance
 
 
