@@ -9,6 +9,7 @@ __all__ = ['Gram', 'rows_per_chunk', 'dense_sums', 'DenseGram', 'function_values
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,6 +44,10 @@ class Gram:
         "A quicker `sums` where there is one, and a bound on the error of each."
         return self.sums(rows, columns, weights), np.zeros(len(rows))
 
+    def rough_block(self, rows: Array) -> Floats:
+        "A quicker `block` where there is one, for rows whose rough sums were in doubt."
+        return self.block(rows)
+
     def sweep(self, rows: Array, a: Floats, caps: Floats, G: Floats, max_steps: int) -> int:
         "Where SMO steps need no kernel block, take many, updating `a` and `G`; count them."
         return 0
@@ -67,16 +72,52 @@ def dense_sums(
     run_chunks(work, len(rows), rows_per_chunk(len(rows), row_cost), n_jobs)
     return out.reshape(-1)
 
+
+def _dense_block(kernel: Kernel, X: Array, rows: Array, n_jobs: int) -> Floats:
+    out, settings = np.empty((len(rows), len(rows))), settings_of(kernel)
+
+    def work(chunk: slice) -> None:
+        evaluate(settings, X, rows, X, rows[chunk], np.empty(0), out[chunk])
+
+    row_cost = len(rows) * (X.shape[1] + 12) * X.itemsize / 8
+    run_chunks(work, len(rows), max(rows_per_chunk(len(rows), row_cost), 132), n_jobs)
+    return out
+
 # %% ../../nbs/svm/21_gram.ipynb #739625db
-@kernel("reassoc")
-def _round_centred(X: Floats, centre: Floats, scale: float, out: Array, radii: Floats) -> None:
+@kernel("reassoc", "contract")
+def _round_rows(X: Floats, centre: Floats, scale: float, out: Array, norms: Floats) -> None:
     for row in range(len(X)):
-        radius = 0.0
-        for column in range(X.shape[1]):
+        norm = 0.0
+        for column in range(len(centre)):
             value = (X[row, column] - centre[column]) * scale
             out[row, column] = value
-            radius += abs(value)
-        radii[row] = radius
+            norm += value * value
+        norms[row] = norm
+        if out.shape[1] > len(centre):
+            out[row, -2], out[row, -1] = -norm / 2, 1
+
+
+class _Rounded(NamedTuple):
+    kernel: Kernel
+    X: Array
+    errors: Floats  # For each row, a bound on the error of any kernel value that involves it
+
+
+def _round(kernel: Kernel, X: Floats, n_jobs: int) -> _Rounded:
+    "The rows in float32, centred, and scaled so that gamma is 1."
+    sample, width = np.sort(X[:: len(X) // 16 + 1], axis=0), X.shape[1]
+    is_rbf, centre = kernel.name == "rbf", sample[len(sample) // 2]
+    scale = kernel.gamma**0.5 if is_rbf else kernel.gamma
+    rounded, norms = np.empty((len(X), width + 2 * is_rbf), np.float32), np.empty(len(X))
+
+    def work(chunk: slice) -> None:
+        _round_rows(X[chunk], centre, scale, rounded[chunk], norms[chunk])
+
+    run_chunks(work, len(X), 2**18 // width + 1, n_jobs)
+    norms = np.fmin(norms, 1e30)
+    errors = (width + 5) * (3 * norms + 1) if is_rbf else width / 2 + 2 * np.sqrt(width * norms)
+    unit = Kernel("rbf by products" if is_rbf else kernel.name)
+    return _Rounded(unit, rounded, 2.0**-24 * (errors + 16))
 
 
 @dataclass
@@ -95,36 +136,30 @@ class DenseGram(Gram):
         return self.X
 
     def block(self, rows: Array) -> Floats:
-        out, settings = np.empty((len(rows), len(rows))), settings_of(self.kernel)
-
-        def work(chunk: slice) -> None:
-            evaluate(settings, self.X, rows, self.X, rows[chunk], np.empty(0), out[chunk])
-
-        row_cost = len(rows) * (self.X.shape[1] + 12)
-        chunk_rows = max(rows_per_chunk(len(rows), row_cost), 64)
-        run_chunks(work, len(rows), chunk_rows, self.n_jobs)
-        return out
+        return _dense_block(self.kernel, self.X, rows, self.n_jobs)
 
     def sums(self, rows: Array, columns: Array, weights: Floats) -> Floats:
         return dense_sums(self.kernel, self.X, rows, self.X, columns, weights, self.n_jobs)
 
     @cached_property
-    def _rounded(self) -> tuple[Array, Floats]:
-        "The rows in float32, centred and scaled so that gamma is 1, and each one's error bound."
-        X, gamma = self.X, self.kernel.gamma
-        sample = np.sort(X[:: len(X) // 16 + 1], axis=0)
-        scale = gamma**0.5 if self.kernel.name == "rbf" else gamma
-        rounded, radii = np.empty(X.shape, np.float32), np.empty(len(X))
-        _round_centred(X, sample[len(sample) // 2], scale, rounded, radii)
-        return rounded, 2.0**-24 * (X.shape[1] / 2 + 16 + 2 * radii)
+    def _rounded(self) -> _Rounded:
+        return _round(self.kernel, self.X, self.n_jobs)
+
+    def rough_block(self, rows: Array) -> Floats:
+        if self.X.shape[1] < 32:
+            return self.block(rows)
+        return _dense_block(self._rounded.kernel, self._rounded.X, rows, self.n_jobs)
 
     def rough_sums(self, rows: Array, columns: Array, weights: Floats) -> tuple[Floats, Floats]:
-        if not self.kernel.is_local or len(rows) * len(columns) < 2**16:
+        if not self.is_local or len(self.X) <= 512:
             return super().rough_sums(rows, columns, weights)
-        X, errors = self._rounded
-        total, unit = np.abs(weights).sum(), self.kernel._replace(gamma=1.0)
-        sums = dense_sums(unit, X, rows, X, columns, weights / total, self.n_jobs)
-        return total * sums, total * errors[rows]
+        kernel, X, errors = self._rounded
+        total, errors = np.abs(weights).sum(), errors[rows]
+        sums = total * dense_sums(kernel, X, rows, X, columns, weights / total, self.n_jobs)
+        if errors.max() > 0.02:  # too far from the centre for float32
+            far = np.flatnonzero(errors > 0.02)
+            sums[far], errors[far] = self.sums(rows[far], columns, weights), 0
+        return sums, total * errors
 
 # %% ../../nbs/svm/21_gram.ipynb #f4904552
 _PIECE = 1024

@@ -29,9 +29,9 @@ from massnb.internals.checks import (
 from ..internals.estimator import OutlierEstimator, atomic
 from ..internals.threads import thread_count
 from .expansion import Expansion, as_rows, check_items, expand, gram_of
-from .kernels import KERNELS, Kernel, scale_gamma
+from .kernels import KERNELS, Kernel
 from .solver import Options
-from .training import check_weights, gap_bar, settle_offset, train
+from .training import check_weights, gap_bar, scale_gamma, settle_offset, train
 
 # %% ../../nbs/svm/05_one_class.ipynb #dc6640be
 class OneClassSVM(OutlierEstimator):

@@ -12,16 +12,25 @@ from ..internals.checks import Array, Floats
 from ..internals.compile import kernel
 
 # %% ../../nbs/svm/24_repeats.ipynb #2dac6922
+@kernel(inline=True)
+def _scramble(word: np.uint64) -> np.uint64:
+    for _ in range(2):
+        word = (word ^ (word >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return word
+
+
 @kernel()
 def _hash_rows(bits: Array, rows: Array) -> Array:
-    hashes = np.empty(len(rows), np.uint64)
+    keys = np.empty(bits.shape[1], np.uint64)
+    for column in range(len(keys)):
+        keys[column] = _scramble(np.uint64(column + 1))
+    hashes, half, low = np.empty(len(rows), np.uint64), np.uint64(32), np.uint64(2**32 - 1)
     for i in range(len(rows)):
-        total = np.uint64(0)
-        for column in range(bits.shape[1]):
-            word = bits[rows[i], column] + np.uint64(column + 1) * np.uint64(0x9E3779B97F4A7C15)
-            word = (word ^ (word >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-            total += word ^ (word >> np.uint64(29))
-        hashes[i] = total
+        total, words = np.uint64(0), bits[rows[i]]
+        for column in range(len(words)):
+            word = words[column] + keys[column]
+            total += (word >> half) * (word & low)
+        hashes[i] = _scramble(total)
     return hashes
 
 

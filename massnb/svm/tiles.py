@@ -144,7 +144,7 @@ def _exp2_coefficients(degree: int) -> list[float]:
 def _exp2(t: _Lanes) -> _Lanes:
     "2**t in every lane, or 0 where that is too small for the type."
     fraction_bits, bias, degree = (52, 1023, 10) if t.bits == 64 else (23, 127, 5)
-    rounder = 1.5 * 2**fraction_bits + bias
+    rounder: float = 1.5 * 2**fraction_bits + bias
     t = t.keep_if(">", -bias)
     rounded = t + rounder
     fraction = t - (rounded - rounder)
@@ -195,19 +195,22 @@ _sigmoid = _value_loop(lambda product, scale, shift, degree: _tanh(product * sca
 _poly = _value_loop(lambda product, scale, shift, degree: _power(product * scale + shift, degree))
 
 # %% ../../nbs/svm/20_tiles.ipynb #259ff27a
-_LINEAR, _POLY, _SIGMOID, _RBF, _LAPLACIAN = range(len(KERNELS))
+_KINDS = (*KERNELS, "rbf by products")
+_LINEAR, _POLY, _SIGMOID, _RBF, _LAPLACIAN, _RBF_BY_PRODUCTS = range(len(_KINDS))
 Settings = tuple[int, float, int, float]
 
 
 def settings_of(kernel: Kernel) -> Settings:
     "A kernel as the plain numbers that compiled code takes."
-    return KERNELS.index(kernel.name), float(kernel.gamma), int(kernel.degree), float(kernel.coef0)
+    return _KINDS.index(kernel.name), float(kernel.gamma), int(kernel.degree), float(kernel.coef0)
 
 
 @kernel()
 def finish(settings: Settings, values: Array) -> None:
     "Turn dot products or distances into kernel values, in place."
     kind, gamma, degree, coef0 = settings
+    if kind == _RBF_BY_PRODUCTS:
+        gamma *= -2  # the products are -|x - y|² / 2
     if kind >= _RBF:
         _decay(values, -gamma / math.log(2), 0.0, 0)
     elif kind == _SIGMOID:
@@ -220,15 +223,21 @@ _BAND_ROWS = 96
 
 
 @kernel()
-def _pack(X: Array, rows: Array) -> Array:
+def _pack(X: Array, rows: Array, has_norms: bool) -> Array:
     "`X[rows]` as panels, in which one column of neighbouring rows fills a vector."
-    lanes = _TILE_BYTES // X.itemsize
-    panels = np.empty((-(-len(rows) // lanes), X.shape[1], lanes), X.dtype)
+    lanes, width = _TILE_BYTES // X.itemsize, X.shape[1]
+    panels = np.empty((-(-len(rows) // lanes), width, lanes), X.dtype)
     for panel in range(len(panels)):
-        for lane in range(lanes):
-            row = rows[min(panel * lanes + lane, len(rows) - 1)]
-            for column in range(X.shape[1]):
-                panels[panel, column, lane] = X[row, column]
+        out = panels[panel]
+        for first in range(0, width, 64):  # a stretch of the panel that stays in the cache
+            stretch = out[first : first + 64]
+            for lane in range(lanes):
+                x = X[rows[min(panel * lanes + lane, len(rows) - 1)], first : first + 64]
+                for column in range(len(x)):
+                    stretch[column, lane] = x[column]
+        if has_norms:  # (x, -|x|²/2, 1) becomes (x, 1, -|x|²/2)
+            for lane in range(lanes):
+                out[-1, lane], out[-2, lane] = out[-2, lane], out[-1, lane]
     return panels
 
 
@@ -246,7 +255,7 @@ def evaluate(
     group, scales = np.empty(_TILE_ROWS, np.intp), np.empty(_TILE_ROWS, X.dtype)
     for start in range(0, len(rows), _BAND_ROWS):
         band = rows[start : start + _BAND_ROWS]
-        panels = _pack(X, band)
+        panels = _pack(X, band, settings[0] == _RBF_BY_PRODUCTS)
         values = np.empty((_TILE_ROWS, len(panels) * panels.shape[2]), X.dtype)
         sums = out[0, start : start + len(band)]
         for first in range(0, len(columns), _TILE_ROWS):
