@@ -87,7 +87,7 @@ def test_a_callable_kernel_may_compare_strings():
 
 def test_nu_of_one_gives_every_row_full_weight():
     model = OneClassSVM(nu=1).fit(G)
-    assert model.dual_coef_.tolist() == [[1] * len(G)]
+    assert model.dual_coef_.shape == (1, 500) and (model.dual_coef_ == 1).all()
     assert model.offset_[0] == pytest.approx(model.score_samples(G).max())
 
 

@@ -17,7 +17,7 @@ from ..internals.checks import Array, Floats, Rows
 from ..internals.compile import kernel
 from ..internals.threads import run_chunks
 from .kernels import Kernel, is_sparse
-from .tiles import evaluate, settings_of
+from .tiles import RBF_BY_PRODUCTS, Settings, evaluate, settings_of, suits_products
 
 # %% ../../nbs/svm/21_gram.ipynb #3df53251
 class Gram:
@@ -59,28 +59,42 @@ def rows_per_chunk(n_rows: int, row_cost: float) -> int:
     return 16 * int(min(max(n_rows / 8, fewest, 32), most) // 16 + 1)
 
 
+def _routes(kernel: Kernel, X: Array, rows: Array) -> list[tuple[Settings, Array | slice]]:
+    "The quickest accurate way to compute the kernel for each of `rows`, and which rows take it."
+    if kernel.name != "rbf" or X.shape[1] < 5:
+        return [(settings_of(kernel), slice(None))]
+    quick = settings_of(kernel._replace(name=RBF_BY_PRODUCTS))
+    near = suits_products(X, rows, float(kernel.gamma))
+    return [(quick, slice(None))] if near.all() else [(settings_of(kernel), ~near), (quick, near)]
+
+
 def dense_sums(
     kernel: Kernel, X: Array, rows: Array, Y: Array, columns: Array, weights: Floats, n_jobs: int
 ) -> Floats:
     "For each of `X[rows]`, the weighted sum of its kernel values with `Y[columns]`."
-    out, settings = np.zeros((1, len(rows))), settings_of(kernel)
+    out = np.empty(len(rows))
 
     def work(chunk: slice) -> None:
-        evaluate(settings, X, rows[chunk], Y, columns, weights, out[:, chunk])
+        for settings, which in _routes(kernel, X, rows[chunk]):
+            chosen = rows[chunk][which]
+            sums = np.zeros((1, len(chosen)))
+            evaluate(settings, X, chosen, Y, columns, weights, sums)
+            out[chunk][which] = sums[0]
 
     row_cost = (len(columns) + 8) * (X.shape[1] + 12) * X.itemsize / 8
     run_chunks(work, len(rows), rows_per_chunk(len(rows), row_cost), n_jobs)
-    return out.reshape(-1)
+    return out
 
 
 def _dense_block(kernel: Kernel, X: Array, rows: Array, n_jobs: int) -> Floats:
-    out, settings = np.empty((len(rows), len(rows))), settings_of(kernel)
+    out, (settings, _) = np.empty((len(rows), len(rows))), _routes(kernel, X, rows)[0]
 
     def work(chunk: slice) -> None:
         evaluate(settings, X, rows, X, rows[chunk], np.empty(0), out[chunk])
 
     row_cost = len(rows) * (X.shape[1] + 12) * X.itemsize / 8
-    run_chunks(work, len(rows), max(rows_per_chunk(len(rows), row_cost), 132), n_jobs)
+    chunk_rows = max(rows_per_chunk(len(rows), row_cost), min(len(rows) // 2 + 1, 132))
+    run_chunks(work, len(rows), chunk_rows, n_jobs)
     return out
 
 # %% ../../nbs/svm/21_gram.ipynb #739625db
@@ -93,8 +107,6 @@ def _round_rows(X: Floats, centre: Floats, scale: float, out: Array, norms: Floa
             out[row, column] = value
             norm += value * value
         norms[row] = norm
-        if out.shape[1] > len(centre):
-            out[row, -2], out[row, -1] = -norm / 2, 1
 
 
 class _Rounded(NamedTuple):
@@ -108,7 +120,7 @@ def _round(kernel: Kernel, X: Floats, n_jobs: int) -> _Rounded:
     sample, width = np.sort(X[:: len(X) // 16 + 1], axis=0), X.shape[1]
     is_rbf, centre = kernel.name == "rbf", sample[len(sample) // 2]
     scale = kernel.gamma**0.5 if is_rbf else kernel.gamma
-    rounded, norms = np.empty((len(X), width + 2 * is_rbf), np.float32), np.empty(len(X))
+    rounded, norms = np.empty(X.shape, np.float32), np.empty(len(X))
 
     def work(chunk: slice) -> None:
         _round_rows(X[chunk], centre, scale, rounded[chunk], norms[chunk])
@@ -116,7 +128,7 @@ def _round(kernel: Kernel, X: Floats, n_jobs: int) -> _Rounded:
     run_chunks(work, len(X), 2**18 // width + 1, n_jobs)
     norms = np.fmin(norms, 1e30)
     errors = (width + 5) * (3 * norms + 1) if is_rbf else width / 2 + 2 * np.sqrt(width * norms)
-    unit = Kernel("rbf by products" if is_rbf else kernel.name)
+    unit = Kernel(RBF_BY_PRODUCTS if is_rbf else kernel.name)
     return _Rounded(unit, rounded, 2.0**-24 * (errors + 16))
 
 

@@ -8,7 +8,6 @@ __all__ = ['KERNELS', 'Kernel', 'is_sparse']
 # %% ../../nbs/svm/02_kernels.ipynb #76530776
 from typing import NamedTuple
 
-import numpy as np
 from scipy import sparse
 
 from ..internals.checks import Rows

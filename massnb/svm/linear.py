@@ -150,9 +150,11 @@ class LinearGram(Gram):
         count = min(len(rows) // 8, max_steps)
         if count < 256:
             return 0
-        receivers = _smallest(np.where(a < caps, G, np.inf), count)
-        givers = _smallest(np.where(a > 0, -G, np.inf), count)
-        pairs, change = np.c_[receivers, givers], np.zeros(self.X.width)
+        receivers, givers = _smallest(G, a < caps, count), _smallest(-G, a > 0, count)
+        count = min(len(receivers), len(givers))
+        receivers, givers = receivers[:count], givers[:count]
+        count = int(np.count_nonzero(G[receivers] < G[givers]))
+        pairs, change = np.c_[receivers, givers][:count], np.zeros(self.X.width)
         steps, stride = 0, _chunk_rows(self.X)
         for start in range(0, count, stride):
             steps += _step_pairs(self.X, rows, pairs[start : start + stride], a, caps, G, change)
@@ -160,7 +162,9 @@ class LinearGram(Gram):
         return steps
 
 
-def _smallest(values: Floats, count: int) -> Array:
-    "The positions of the `count` smallest values, smallest first."
-    chosen = np.argpartition(values, count)[:count]
+def _smallest(values: Floats, allowed: Array, count: int) -> Array:
+    "The allowed positions with the `count` smallest values, smallest first."
+    chosen = np.flatnonzero(allowed)
+    if len(chosen) > count:
+        chosen = chosen[np.argpartition(values[chosen], count)[:count]]
     return chosen[np.argsort(values[chosen])]

@@ -48,10 +48,8 @@ def _run_starts(bits: Array, rows: Array, hashes: Array) -> Array:
     return starts[:count]
 
 
-def group_repeats(X: Floats | None, rows: Array) -> tuple[Array, Array]:
+def group_repeats(X: Floats, rows: Array) -> tuple[Array, Array]:
     "`rows` in a scrambled order that puts equal rows of `X` together, and where each group starts."
-    if X is None:
-        return np.random.default_rng(0).permutation(rows), np.arange(len(rows))
     bits = X.view(np.uint64)
     hashes = _hash_rows(bits, rows)
     order = np.argsort(hashes)

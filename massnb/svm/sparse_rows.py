@@ -44,7 +44,9 @@ class Postings(NamedTuple):
     def to_csr(self) -> Any:
         "The rows as a SciPy matrix."
         shape = len(self.sizes), len(self.starts) - 1
-        return sparse.csc_matrix((self.values, self.owners, self.starts), shape).tocsr()
+        rows = sparse.csc_matrix((self.values, self.owners, self.starts), shape).tocsr()
+        rows.eliminate_zeros()
+        return rows
 
 
 def _power(kernel: Kernel) -> int:
@@ -67,13 +69,24 @@ def _list_by_column(
         for entry in range(indptr[row], indptr[row + 1]):
             starts[indices[entry] + 2] += 1
     for column in range(width):
-        starts[column + 2] += starts[column + 1]
-    owners, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1])
+        count = len(rows) if 6 * starts[column + 2] > len(rows) else starts[column + 2]
+        starts[column + 2] = starts[column + 1] + count
+    owners, values = np.empty(starts[-1], np.uint32), np.zeros(starts[-1])
+    is_full = np.zeros(width, np.bool_)
+    for column in range(width):
+        if starts[column + 2] - starts[column + 1] == len(rows):
+            is_full[column] = True
+            for owner in range(len(rows)):
+                owners[starts[column + 1] + owner] = owner
+            starts[column + 1] += len(rows)
     for owner in range(len(rows)):
         for entry in range(indptr[rows[owner]], indptr[rows[owner] + 1]):
-            place = starts[indices[entry] + 1]
-            starts[indices[entry] + 1] += 1
-            owners[place], values[place] = owner, data[entry]
+            column = indices[entry]
+            if is_full[column]:
+                values[starts[column + 1] - len(rows) + owner] = data[entry]
+            else:
+                owners[starts[column + 1]], values[starts[column + 1]] = owner, data[entry]
+                starts[column + 1] += 1
             sizes[owner] += _size(data[entry], power)
     return starts[:-1], owners, values, sizes
 
@@ -84,6 +97,11 @@ def postings_of(kernel: Kernel, X: Any, rows: Array) -> Postings:
     return Postings(*_list_by_column(parts, rows, X.shape[1], _power(kernel)))
 
 # %% ../../nbs/svm/22_sparse_rows.ipynb #affe7d36
+@kernel("contract", inline=True)
+def _shared_term(x: float, y: float, power: int) -> float:
+    return abs(x - y) - abs(x) - abs(y) if power == 1 else (1 - 1.5 * power) * x * y
+
+
 @kernel("contract")
 def _from_shared_columns(
     columns: Array, x: Floats, size: float, Y: Postings, power: int, out: Floats
@@ -95,13 +113,12 @@ def _from_shared_columns(
     for entry in range(len(x)):
         start, stop, value = Y.starts[columns[entry]], Y.starts[columns[entry] + 1], x[entry]
         owners, y = Y.owners[start:stop], Y.values[start:stop]
-        if power == 1:
+        if len(y) == len(Y.sizes):
             for k in range(len(y)):
-                out[owners[k]] += abs(value - y[k]) - abs(value) - abs(y[k])
+                out[k] += _shared_term(value, y[k], power)
         else:
-            factor = -2 * value if power else value
             for k in range(len(y)):
-                out[owners[k]] += factor * y[k]
+                out[owners[k]] += _shared_term(value, y[k], power)
 
 
 @kernel()

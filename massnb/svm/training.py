@@ -77,14 +77,20 @@ def train(gram: Gram, weights: Floats, nu: float, options: Options) -> Solution:
     tol = options.tol / max(unit, 1.0)
     if gram.is_local:
         tol = min(tol, 0.1 * total / len(rows))
-    rows, starts = group_repeats(gram.identities(), rows)
+    starts, table = np.arange(len(rows)), gram.identities()
+    if table is not None:
+        rows, starts = group_repeats(table, rows)
     caps = np.minimum(weights[rows], 2 * nu * mass) / unit  # a cap above the total never binds
-    merged = np.add.reduceat(caps, starts)
-    solution = solve(gram, rows[starts], merged, total, options._replace(tol=tol))
-    shares = share_out(solution.a, merged, starts, caps)
     a, G = np.zeros(len(weights)), np.full(len(weights), np.nan)
-    a[rows] = np.where(shares == caps, weights[rows], unit * shares)
-    G[rows] = unit * np.repeat(solution.G, np.diff(starts, append=len(rows)))
+    if len(starts) == len(rows):
+        solution = solve(gram, rows, caps, total, options._replace(tol=tol))
+        shares, scores = solution.a, solution.G
+    else:
+        merged = np.add.reduceat(caps, starts)
+        solution = solve(gram, rows[starts], merged, total, options._replace(tol=tol))
+        shares = share_out(solution.a, merged, starts, caps)
+        scores = np.repeat(solution.G, np.diff(starts, append=len(rows)))
+    a[rows], G[rows] = np.where(shares == caps, weights[rows], unit * shares), unit * scores
     return solution._replace(a=a, G=G, rounding=unit * solution.rounding)
 
 # %% ../../nbs/svm/25_training.ipynb #ab8f6d9e
