@@ -26,6 +26,7 @@ website:
     contents:
       - text: Overview
         href: index.ipynb
+      - demo.ipynb
       # A notebook's number places it: 01 to 19 are lessons, and tuning starts at 20.
       # Without a * straight after the folder, Quarto nests the pages in a second section.
       - section: Mass estimation
