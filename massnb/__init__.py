@@ -5,9 +5,11 @@ __version__ = "0.1.0"
 from .mass.augmented_mass import MassForest
 from .mass.base_function import mass_1d
 from .mass.subsamples import MassAD
+from .tables.detector import Detector
 from massnb.svm.one_class import OneClassSVM
 
 __all__ = [
+    "Detector",
     "MassAD",
     "MassForest",
     "OneClassSVM",

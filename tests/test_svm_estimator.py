@@ -144,7 +144,7 @@ def test_a_large_shift_changes_no_score(shift, container):
 @pytest.mark.parametrize("X", [np.ones((300, 3)), G[:1], np.r_[np.zeros((450, 3)), G[:50]]])
 def test_the_repeated_row_is_normal(X, container):
     labels = OneClassSVM().fit_predict(container(X))
-    assert (labels[(X == X[0]).all(axis=1)] == 1).all()
+    assert (labels[(X[0] == X).all(axis=1)] == 1).all()
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .threads import run_chunks
+from .threads import run_chunks, thread_count
 
 # %% ../../nbs/internals/03_checks.ipynb #c5188635
 Array: TypeAlias = NDArray[Any]
@@ -129,7 +129,9 @@ def check_rows(
 ) -> Any:
     "`X` as a two-dimensional numeric array, in its own type and order, copied only if it must be."
     if fitting or not _needs_no_validation(model, X):
-        if not fitting:
+        if fitting:
+            thread_count(model.n_jobs)  # a small fit may never use it
+        else:
             check_is_fitted(model)
         _refuse_non_numbers(model, X)
         X = validate_data(

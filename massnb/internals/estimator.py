@@ -12,8 +12,9 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from .checks import Array, Floats, Rows
 from sklearn.base import BaseEstimator, OutlierMixin
+
+from .checks import Array, Floats, Rows
 
 # %% ../../nbs/internals/04_estimator.ipynb #48f19a96
 class OutlierEstimator(OutlierMixin, BaseEstimator):

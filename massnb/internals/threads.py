@@ -14,6 +14,7 @@ from functools import cache
 from numbers import Integral
 
 import joblib
+from tqdm import tqdm
 
 # %% ../../nbs/internals/02_threads.ipynb #c94da7b1
 @cache
@@ -47,17 +48,22 @@ def run_chunks(
     n_rows: int,
     chunk_rows: int,  # Keep a chunk well under a second of work
     n_jobs: int | None,
+    progress: str | None = None,  # Label of a progress bar, which appears after two seconds
 ) -> None:
     "Call `work` once for each chunk of `range(n_rows)`, on `n_jobs` threads."
     if 0 < n_rows <= chunk_rows:
         work(slice(0, n_rows))
         return
     starts = iter(range(0, n_rows, chunk_rows))
+    bar = progress and tqdm(desc=progress, total=n_rows, unit="", delay=2, leave=False)
 
     def take_chunks() -> None:
         try:
             for start in starts:
-                work(slice(start, min(start + chunk_rows, n_rows)))
+                stop = min(start + chunk_rows, n_rows)
+                work(slice(start, stop))
+                if bar:
+                    bar.update(stop - start)
         finally:
             deque(starts, maxlen=0)  # after an error or Ctrl-C, leave the others nothing to take
 
@@ -67,5 +73,7 @@ def run_chunks(
     finally:
         started = [helper for helper in helpers if not helper.cancel()]
         wait(started)
+        if bar:
+            bar.close()
     for helper in started:
         helper.result()

@@ -48,7 +48,8 @@ def fit_fences(rows: Floats) -> Fences:
     rounding = 1e-12 * (is_constant & (centre != 0))  # 0.1 + 0.2 has not moved from 0.3
     low = np.maximum(lower - margin, least) - rounding
     high = np.minimum(upper + margin, most) + rounding
-    return Fences(centre, spread, low, high, is_constant * n / (moved + 1), 16.0)
+    toll = is_constant * np.where(moved, n / (moved + 1), 2.0**16)
+    return Fences(centre, spread, low, high, toll, 16.0)
 
 # %% ../../nbs/mass/06_fences.ipynb #aa44365d
 @kernel()

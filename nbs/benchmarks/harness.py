@@ -25,6 +25,7 @@ __all__ = [
     "geometric_mean",
     "load_set",
     "machine",
+    "mixed_table",
     "set_names",
     "table",
 ]
@@ -64,6 +65,17 @@ def load_set(
     order = np.random.default_rng(0).permutation(len(X)) if shuffle else np.arange(len(X))
     kept = order[:max_rows]
     return np.ascontiguousarray(X[kept], dtype=np.float64), y[kept].astype(np.int64)
+
+
+def mixed_table(n_rows: int, seed: int = 0) -> pd.DataFrame:
+    "A made-up table: 14 related numbers, three of them skewed and with gaps, 5 texts and a flag."
+    rng = np.random.default_rng(seed)
+    numbers = rng.normal(size=(n_rows, 14)) @ (np.eye(14) + 0.3)
+    numbers[:, :3] = np.where(rng.random((n_rows, 3)) < 0.05, np.nan, np.exp(numbers[:, :3] / 2))
+    frame = pd.DataFrame(numbers).add_prefix("number ")
+    for size in (3, 8, 13, 18, 23):
+        frame[f"one of {size}"] = rng.choice([f"level {k}" for k in range(size)], n_rows)
+    return frame.assign(flag=rng.random(n_rows) < 0.3)
 
 
 def contaminated(X: Floats, y: Array) -> Split:
