@@ -11,12 +11,26 @@ import math
 import numpy as np
 
 from .checks import Array, Floats, as_floats
+from .compile import kernel
 
 # %% ../../nbs/internals/05_sampling.ipynb #cfeb4878
+@kernel()
+def _replace_repeats(picks: Array, taken: Array) -> Array:
+    for rows in picks:
+        for i in range(len(rows)):
+            if taken[rows[i]]:
+                rows[i] = len(taken) - len(rows) + i
+            taken[rows[i]] = True
+        for row in rows:
+            taken[row] = False
+    return picks
+
+
 def draw_subsamples(rng: np.random.Generator, n_rows: int, size: int, count: int) -> Array:
     "Row numbers of `count` subsamples, each of `size` different rows, or all if there are fewer."
     size = min(size, n_rows)
-    return np.stack([rng.choice(n_rows, size, replace=False, shuffle=False) for _ in range(count)])
+    picks = rng.integers(np.arange(n_rows - size, n_rows) + 1, size=(count, size))
+    return _replace_repeats(picks, np.zeros(n_rows, bool))
 
 # %% ../../nbs/internals/05_sampling.ipynb #097a778b
 def draw_pool(

@@ -59,18 +59,27 @@ def _measure(rows: Array, subsamples: Array) -> tuple[Array, Array, Array]:
     return lowest, highest, total_distance
 
 
+@kernel()
+def _cut_by_priority(priority: Array, depth: int) -> Array:
+    column = np.empty((len(priority), depth), np.uint32)
+    for tree in range(len(priority)):
+        for level in range(depth):
+            chosen, highest = 0, priority[tree, 0]
+            for j in range(1, priority.shape[1]):
+                if priority[tree, j] > highest:
+                    chosen, highest = j, priority[tree, j]
+            column[tree, level] = chosen
+            priority[tree, chosen] -= 1
+    return column
+
+
 def _take_turns(ranges: Array, distances: Array, depth: int, rng: np.random.Generator) -> Array:
     varies = ranges > 0
     priority = rng.random(ranges.shape)
     stretch = np.divide(ranges, distances + 1e-30, out=np.ones(ranges.shape), where=varies)
     priority[1::2] = 2 * priority[1::2] + np.log2(stretch[1::2])
     priority[~varies] -= 2 * PATH_BITS
-    trees = np.arange(len(priority))
-    column = np.empty((len(priority), depth), np.uint32)
-    for level in range(depth):
-        column[:, level] = chosen = priority.argmax(axis=1)
-        priority[trees, chosen] -= 1
-    return column
+    return _cut_by_priority(priority, int(depth))
 
 # %% ../../nbs/mass/22_trees.ipynb #bf3a8f4b
 class Trees(NamedTuple):
