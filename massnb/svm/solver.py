@@ -190,7 +190,8 @@ def _fill(caps: Floats, total: float, scores: Floats) -> Floats:
 
 def _lottery(count: int) -> Floats:
     "Numbers from 0 to 1 that are evenly spread over any stretch of rows."
-    multiples: Floats = np.arange(count) * 0.6180339887498949
+    multiples = np.arange(count, dtype=np.float64)
+    multiples *= 0.6180339887498949
     multiples -= np.floor(multiples)
     return multiples
 
