@@ -326,6 +326,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                    'massnb.svm.solver._Descent.__init__': ('svm/solver.html#_descent.__init__', 'massnb/svm/solver.py'),
                                    'massnb.svm.solver._Descent._improve_block': ( 'svm/solver.html#_descent._improve_block',
                                                                                   'massnb/svm/solver.py'),
+                                   'massnb.svm.solver._Descent._note_size': ('svm/solver.html#_descent._note_size', 'massnb/svm/solver.py'),
                                    'massnb.svm.solver._Descent._run_on_part': ( 'svm/solver.html#_descent._run_on_part',
                                                                                 'massnb/svm/solver.py'),
                                    'massnb.svm.solver._Descent.run': ('svm/solver.html#_descent.run', 'massnb/svm/solver.py'),
