@@ -2,6 +2,7 @@
 
 __version__ = "0.1.0"
 
+from .internals.scorer import anomaly_roc_auc
 from .mass.augmented_mass import MassForest
 from .mass.base_function import mass_1d
 from .mass.stream import MassStream
@@ -15,5 +16,6 @@ __all__ = [
     "MassForest",
     "MassStream",
     "OneClassSVM",
+    "anomaly_roc_auc",
     "mass_1d",
 ]
