@@ -67,9 +67,12 @@ class Columns:
             given = given.to_frame()
         self._count = count
         self._frame = given if isinstance(given, nw.DataFrame) else None
+        self._fields = X.dtype.names if isinstance(X, np.ndarray) else None
         names: list[Any] = ["x"] if count == 1 else ["x₁", "x₂"]
         if self._frame is not None:
             names = self._frame.columns
+        elif self._fields:
+            names = list(self._fields)
         elif isinstance(given, nw.Series) and given.name:
             names = [given.name]
         elif len(fitted_names) == count:
@@ -82,7 +85,9 @@ class Columns:
             frame, wanted = nw.from_native(rows, eager_only=True), self._frame.columns
             if set(frame.columns) != set(wanted):
                 raise ValueError(f"{name} has the columns {frame.columns}, but X has {wanted}.")
-            rows = frame[:, [frame.columns.index(column) for column in wanted]].to_numpy()
+            rows = np.column_stack([frame.get_column(column).to_numpy() for column in wanted])
+        elif self._fields and isinstance(rows, np.ndarray) and rows.dtype.names:
+            rows = np.column_stack([rows[field] for field in self._fields])
         try:
             values = np.asarray(rows, dtype=np.float64)
         except (TypeError, ValueError) as error:
@@ -98,6 +103,8 @@ class Columns:
 
     def for_model(self, values: Floats) -> Rows:
         "`values` in the form of `X`: a data frame of the same kind and columns, if it was one."
+        if self._fields:
+            return np.rec.fromarrays(list(values.T), [(field, float) for field in self._fields])
         if self._frame is None:
             return values
         data = dict(zip(self._frame.columns, values.T, strict=True))

@@ -100,6 +100,15 @@ def _refuse_misread_csv(names: list[str], index: Any) -> None:
         )
 
 
+def _is_gap(column: Any) -> Array:
+    if isinstance(column, np.ndarray) or column.dtype.is_float():  # in Polars, NaN is not null
+        _, data, labels = read_values(column)
+        return np.asarray(
+            np.array([not label for label in labels])[data] if labels else np.isnan(data)
+        )
+    return np.asarray(column.is_null().to_numpy())
+
+
 class Source:
     "A caller's table: its columns by name, and the way to answer in its kind."
 
@@ -148,14 +157,14 @@ class Source:
         return names
 
     def blank_rows(self) -> Array:
-        "The rows of a frame that hold nothing at all, as a spreadsheet leaves them."
-        if self.frame is None or len(self.columns) < 2 or self.n_rows == 0:
+        "The rows of a table that hold nothing at all, as a spreadsheet leaves them."
+        if (self.frame is None and not self.has_names) or len(self.columns) < 2 or self.n_rows == 0:
             return np.arange(0)
         first, *others = self.columns.values()
-        rows = np.flatnonzero(first.is_null().to_numpy())
+        rows = np.flatnonzero(_is_gap(first))
         for column in others:
             if len(rows):
-                rows = rows[column[rows].is_null().to_numpy()]
+                rows = rows[_is_gap(column[rows])]
         return rows
 
     def answer(self, columns: dict[str, Array]) -> Any:
