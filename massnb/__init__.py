@@ -7,8 +7,9 @@ from .mass.augmented_mass import MassForest
 from .mass.base_function import mass_1d
 from .mass.stream import MassStream
 from .mass.subsamples import MassAD
+from .svm.one_class import OneClassSVM
 from .tables.detector import Detector
-from massnb.svm.one_class import OneClassSVM
+from .tables.saving import load, save
 
 __all__ = [
     "Detector",
@@ -17,5 +18,7 @@ __all__ = [
     "MassStream",
     "OneClassSVM",
     "anomaly_roc_auc",
+    "load",
     "mass_1d",
+    "save",
 ]

@@ -45,9 +45,12 @@ unit_free = each(*(name for name in MAKERS if name != "OneClassSVM"))
 fenced = each("MassForest", "Detector")
 
 
-# The SVM gets a tight tolerance because two checks compare separate fits to seven digits.
+# Two checks compare a weighted fit with one on repeated rows, to seven digits. That takes a tight
+# tolerance and a numeric gamma: 'scale' ignores the sizes of weights, as scikit-learn's does.
 # Detector gets a high rate because the checks fit as few as ten rows.
-@parametrize_with_checks([MassAD(10), MassForest(10), OneClassSVM(tol=1e-10), Detector(0.2)])
+@parametrize_with_checks(
+    [MassAD(10), MassForest(10), OneClassSVM(gamma=0.1, tol=1e-10), Detector(0.2)]
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -12,18 +12,16 @@ from inspect import getfile, unwrap
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..internals.checks import Floats
 from ..internals.compile import kernel
 from .fences import standardise
-from .paths import _turn
+from .paths import trace
 from .snapshots import Snapshot, _penalty, p_values
 from .steps import sum_steps
 
 # %% ../../nbs/mass/26_one_row.ipynb #7c2a9cad
 def _compile_chain() -> Callable[..., float]:
-    links = standardise, _turn, sum_steps, _penalty, p_values
+    links = standardise, trace, sum_steps, _penalty, p_values
     sources = b"".join(Path(getfile(unwrap(link))).read_bytes() for link in links)
     digest = int.from_bytes(hashlib.sha256(sources).digest()[:4])
 
@@ -32,13 +30,7 @@ def _compile_chain() -> Callable[..., float]:
         _ = digest
         column, digit, origin, scale, first, start = parts[:6]
         Z, excess = standardise(X, *parts[6:])
-        paths = np.empty((len(column), 1), np.uint32)
-        for t in range(len(column)):
-            path = np.uint32(0)
-            for level in range(column.shape[1]):
-                j = column[t, level]
-                path |= _turn(Z[j, 0], origin[t, j], scale[t, j], digit[t, level], level)
-            paths[t, 0] = path
+        paths = trace(Z, column, digit, origin, scale)
         raw = sum_steps(paths, first, start, values) - _penalty(excess)
         return float(p_values(raw, calibration)[0])
 

@@ -37,12 +37,16 @@ def trace(
     n_rows = Z.shape[1]
     paths = np.zeros((len(column), n_rows), np.uint32)
     for tree in range(len(column)):
+        if n_rows == 1:  # setting up the vector loop would cost more than the row
+            path = np.uint32(0)
+            for level in range(column.shape[1]):
+                j = column[tree, level]
+                path |= _turn(Z[j, 0], origin[tree, j], scale[tree, j], digit[tree, level], level)
+            paths[tree, 0] = path
+            continue
         for level in range(column.shape[1]):
             j, mask = column[tree, level], digit[tree, level]
             zero, factor = origin[tree, j], scale[tree, j]
-            if n_rows == 1:  # setting up the vector loop would cost more than the row
-                paths[tree, 0] |= _turn(Z[j, 0], zero, factor, mask, level)
-                continue
             for row in range(n_rows):
                 paths[tree, row] |= _turn(Z[j, row], zero, factor, mask, level)
     return paths

@@ -35,12 +35,11 @@ def lookup_table(
 ) -> tuple[Floats, Floats]:
     "Where each step of the mass table starts, from minus infinity up, and the mass on it."
     values, position = np.unique(sample, return_index=True)
-    half_gaps = np.diff(values / 2) if len(values) > 1 else np.zeros(1)
+    margins = np.diff(np.sort(sample) / 2) if len(sample) > 1 else np.zeros(1)  # 0 at a tied end
     with np.errstate(over="ignore"):
-        starts = values - np.concatenate([half_gaps[:1], half_gaps])[: len(values)]
-        end = max(values[-1] + half_gaps[-1], np.nextafter(values[-1], np.inf))
-    mass = mass_1d(sample, level)[position]
-    return np.concatenate([[-np.inf], starts, [end]]), np.concatenate([[0], mass, [0]])
+        low, beyond = values[0] - margins[0], np.nextafter(values[-1] + margins[-1], np.inf)
+    starts = np.concatenate([[-np.inf, low], values[1:] - np.diff(values / 2), [beyond]])
+    return starts, np.concatenate([[0], mass_1d(sample, level)[position], [0]])
 
 # %% ../../nbs/mass/02_subsamples.ipynb #912e7af8
 class Tables(NamedTuple):

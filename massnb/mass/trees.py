@@ -77,7 +77,7 @@ def _take_turns(ranges: Array, distances: Array, depth: int, rng: np.random.Gene
     varies = ranges > 0
     priority = rng.random(ranges.shape)
     stretch = np.divide(ranges, distances + 1e-30, out=np.ones(ranges.shape), where=varies)
-    priority[1::2] = 2 * priority[1::2] + np.log2(stretch[1::2])
+    priority[3::4] = 2 * priority[3::4] + np.log2(stretch[3::4])
     priority[~varies] -= 2 * PATH_BITS
     return _cut_by_priority(priority, int(depth))
 
