@@ -82,7 +82,7 @@ def test_a_broken_correlation_names_both_columns():
     model = fit(np.c_[G[:, 0], G[:, 0] + 0.1 * G[:, 1], G[:, 2]])
     (row,) = model.report([[-1.2, 1.2, 0]])
     assert row["anomaly"]
-    assert sorted(clause[0] for clause in row["reason"].split("; ")) == ["0", "1"]
+    assert sorted(clause[:8] for clause in row["reason"].split("; ")) == ["column 0", "column 1"]
     assert model.explain([[-1.2, 1.2, 0]]).argmin() == 2
 
 
@@ -94,6 +94,41 @@ def test_odd_combinations_with_categories():
     first, second = fit(penguins, false_alarm_rate=0.02).report(rows).reason
     assert "island is 'Torgersen' (usually 'Biscoe' when species is 'Gentoo')" in first
     assert second.startswith("species is 'Adelie' (the other columns suggest 'Gentoo')")
+
+
+def test_numbers_that_are_missing_together_are_all_named_once():
+    penguins = load_penguins()
+    assert fit(penguins).report(penguins).reason[3] == (
+        "bill_depth_mm, bill_length_mm, body_mass_g and flipper_length_mm are missing "
+        "(as in at most 2 of 344 training rows)"
+    )
+
+
+@pytest.mark.parametrize(("common", "usual"), [(None, "missing"), ("USA", "'USA'")])
+def test_rare_levels_are_not_called_usual(common, usual):
+    table = pd.DataFrame({"x": G[:, 0], "note": ["a", "b", "c"] + [common] * 497})
+    (reason,) = fit(table, false_alarm_rate=0.05).report(table[:1].assign(note="z" * 999)).reason
+    assert reason == f"note is '{'z' * 57}...' (unseen in training, usually {usual})"
+
+
+def test_no_category_is_suggested_in_which_the_numbers_are_as_odd():
+    rng = np.random.default_rng(0)
+    sky = rng.choice(["rain", "clear"], 600)
+    table = pd.DataFrame({"sky": sky, "mm": rng.gamma(4, 1, 600) * (sky == "rain")})
+    (reason,) = fit(table).report(pd.DataFrame({"sky": ["rain"], "mm": [60]})).reason
+    assert "mm is 60" in reason and "clear" not in reason
+
+
+def test_the_encoding_of_a_label_does_not_matter():
+    model = fit(pd.DataFrame({"x": G[:, 0], "shop": "caf\u00e9"}))
+    rows = pd.DataFrame({"x": 0, "shop": ["cafe\u0301", "\uff43af\u00e9", "café".encode(), "cafe"]})
+    assert model.predict(rows).tolist() == [1, 1, 1, -1]
+
+
+def test_a_row_of_nan_is_blank_in_every_kind_of_table():
+    table = pd.DataFrame(np.r_[G, [[np.nan] * 3]], columns=list("abc"))
+    for rows in (table, pl.from_pandas(table, nan_to_null=False), table.to_records(index=False)):
+        assert fit(rows).n_blank_rows_ == 1
 
 
 def test_two_wild_values_are_both_named(detector):
@@ -175,6 +210,8 @@ def test_order_spelling_and_units_do_not_matter(detector):
         ("day", [f"Mar {i % 7 + 1}, 2025 10:00" for i in range(500)], "timestamp"),
         ("day", [date(2025, 3, i % 7 + 1) for i in range(500)], "timestamp"),
         ("created_at", 1.7e9 + np.arange(500) * 61.5, "timestamp"),
+        ("Year", 2020 + np.arange(500) % 3, "timestamp"),
+        ("year_built", 1950 + np.arange(500) % 70, None),
         ("tags", [[i] for i in range(500)], "unsupported type"),
         ("nothing", np.full(500, np.nan), "no values"),
         ("odometer", np.cumsum(np.random.default_rng(0).integers(1, 90, 500)), None),

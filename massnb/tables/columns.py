@@ -7,6 +7,7 @@ __all__ = ['Column', 'describe', 'Table', 'encode']
 
 # %% ../../nbs/tables/01_columns.ipynb #0087f61b
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -41,6 +42,8 @@ def _why_not_a_number(name: str, values: Floats) -> str | None:
         return None
     if _is_named_as_id(name):
         return "identifier"
+    if words == ["year"] and 1000 <= np.median(sample) <= 2200:  # every later year would be new
+        return "timestamp"
     if len(sample) < 30 or len(np.unique(sample)) < 0.9 * len(sample):
         return None
     distinct = np.unique(values)
@@ -62,8 +65,8 @@ _NUMBER = re.compile(
 
 
 def _key(label: str) -> str:
-    "One spelling for labels that differ only in case or spacing."
-    return " ".join(label.casefold().split())
+    "One spelling for labels that differ only in case, spacing or the encoding of a letter."
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 def _numbers_as_text(name: str, values: Values) -> ValueError:

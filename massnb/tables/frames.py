@@ -35,6 +35,8 @@ class Values(NamedTuple):
 def _label(value: Any) -> str:
     if value is None or (isinstance(value, float) and np.isnan(value)):
         return ""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 

@@ -32,17 +32,33 @@ def show(value: float, kind: str = "number", detail: float = 0.0) -> str:
     return f"{value:,.{min(max(3, int(shared) + 3, int(whole)), 15)}g}"
 
 # %% ../../nbs/tables/23_wording.ipynb #ce25e3cc
-def _usual_levels(column: Column) -> str:
-    *common, last = [repr(level) for level in column.levels[:3]] or ["missing"]
-    if len(column.levels) > 3:
-        common, last = [*common, last], f"{len(column.levels) - 3:,} more"
-    return f"usually {', '.join(common)} or {last}" if common else f"usually {last}"
+_ODD = "odd beside the other columns"
+
+
+def _quoted(label: str) -> str:
+    return repr(label if len(label) <= 60 else f"{label[:57]}...")
+
+
+def _listed(words: list[str], conjunction: str) -> str:
+    *first, last = words
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 
 def _level(column: Column, code: int) -> str:
     if code > len(column.levels) or code == GROUPS - 1:
         return "another value"
-    return repr(column.levels[code - 1]) if code else "missing"
+    return _quoted(column.levels[code - 1]) if code else "missing"
+
+
+def _usual_levels(column: Column) -> str:
+    codes = np.argsort(-column.counts, kind="stable")
+    n_usual = 1 + int(np.searchsorted(np.cumsum(column.counts[codes]), 0.96 * column.counts.sum()))
+    levels = [_level(column, code) for code in codes[: min(n_usual, 3)]]
+    return f"usually {_listed(levels + [f'{n_usual - 3:,} more'] * (n_usual > 3), 'or')}"
+
+
+def _name(column: Column) -> str:
+    return f"column {column.name}" if column.name.isdigit() else column.name
 
 
 def _how_often(count: int, n_rows: int) -> str:
@@ -60,13 +76,30 @@ class Narrator:
         "For each row, clauses on the (at most three) columns that bear much of the blame."
         worst = np.argsort(-blame.amount, axis=0, kind="stable")[:3]
         amounts = np.take_along_axis(blame.amount, worst, axis=0)
-        is_named = amounts >= np.clip(amounts[0] / 2, 1e-9, 3)
+        least = np.clip(amounts[0] / 2, 1e-9, 3)
+        is_named = amounts >= least
         is_named[0] = True
         rows = zip(table.numbers.T, table.codes.T, blame.expected.T, labels.T, strict=True)
+        blamed_gaps = np.isnan(table.numbers) & (blame.amount[: self.n_numbers] >= least)
         return [
-            "; ".join(self._clause(j, *row) for j in named[keep])
-            for named, keep, row in zip(worst.T, is_named.T, rows, strict=True)
+            self._reason(named[keep].tolist(), np.flatnonzero(gaps).tolist(), *row)
+            for named, keep, gaps, row in zip(worst.T, is_named.T, blamed_gaps.T, rows, strict=True)
         ]
+
+    def _reason(self, named: list[int], gaps: list[int], *row: Array) -> str:
+        clauses = (
+            self._gaps(gaps) if j in gaps and len(gaps) > 1 else self._clause(j, *row)
+            for j in named
+        )
+        first, *others = dict.fromkeys(clauses)
+        return "; ".join([first, *(text for text in others if not text.endswith(f"({_ODD})"))])
+
+    def _gaps(self, gaps: list[int]) -> str:
+        names = [_name(self.columns[j]) for j in gaps]
+        names = names if len(names) <= 5 else [*names[:4], f"{len(names) - 4:,} more"]
+        most = min(self.columns[j].counts[0] for j in gaps)
+        how_often = _how_often(most, self.n_rows).replace("as in", "as in at most")
+        return f"{_listed(names, 'and')} are missing ({how_often})"
 
     def _clause(
         self, j: int, numbers: Floats, codes: Array, expected: Floats, labels: Array
@@ -74,15 +107,17 @@ class Narrator:
         if j < self.n_numbers:
             value, notes = self._number(j, float(numbers[j]), codes, float(expected[j]))
         else:
-            value, notes = self._category(j, codes, int(expected[j]), labels[j - self.n_numbers])
-        return f"{self.columns[j].name} is {value} ({notes})"
+            value, notes = self._category(
+                j, numbers, codes, int(expected[j]), labels[j - self.n_numbers]
+            )
+        return f"{_name(self.columns[j])} is {value} ({notes})"
 
     def _context(self, context: int, codes: Array) -> tuple[int, str]:
         if context < 0:
             return 0, ""
         column, code = self.columns[self.n_numbers + context], int(codes[context])
         is_known = code <= len(column.levels) and column.counts[code] >= FEWEST_IN_GROUP
-        return min(code, GROUPS - 1), f" when {column.name} is {_level(column, code)}" * int(
+        return min(code, GROUPS - 1), f" when {_name(column)} is {_level(column, code)}" * int(
             is_known
         )
 
@@ -97,21 +132,34 @@ class Narrator:
             return "missing", f"{_how_often(column.counts[0], self.n_rows)}, {usual}"
         if column.counts[0] > 0.95 * self.n_rows and low <= value <= high:
             usual = "usually missing"
-        elif low <= value <= high and len(rulers.context) > 1:
+        elif low <= value <= high and self.n_numbers > 1 and abs(expected - value) > detail / 50:
             usual += f", but the other columns suggest {show(expected, column.kind, detail)}"
+        elif low <= value <= high:
+            usual += ", but few rows are like this one"
         return show(value, column.kind, detail), usual
 
-    def _category(self, j: int, codes: Array, expected: int, label: str) -> tuple[str, str]:
+    def _would_fit(self, context: int, level: int, numbers: Floats) -> bool:
+        rulers = self.model.rulers
+        own = rulers.context == context
+        low, high = rulers.usual_low[own, level], rulers.usual_high[own, level]
+        slack = (high - low) / 2
+        return not ((numbers[own] < low - slack) | (numbers[own] > high + slack)).any()
+
+    def _category(
+        self, j: int, numbers: Floats, codes: Array, expected: int, label: str
+    ) -> tuple[str, str]:
         column, code = self.columns[j], int(codes[j - self.n_numbers])
         group, when = self._context(self.model.rarities.context[j], codes)
         likeliest = self.model.rarities.likeliest[j, group]
         if column.counts[code] < 10 or (expected == code and not when):
             notes = f"{_how_often(column.counts[code], self.n_rows)}, {_usual_levels(column)}"
-        elif expected != code:
+        elif expected != code and self._would_fit(j - self.n_numbers, expected, numbers):
             notes = f"the other columns suggest {_level(column, expected)}"
+        elif expected != code and (likeliest == code or not when):
+            notes = _ODD
         else:
             notes = f"usually {_level(column, likeliest)}{when}"
-        return repr(label.strip()) if code else "missing", notes
+        return _quoted(label.strip()) if code else "missing", notes
 
 # %% ../../nbs/tables/23_wording.ipynb #984c9d40
 def _usual(column: Column, j: int, model: Model, columns: tuple[Column, ...]) -> str:
