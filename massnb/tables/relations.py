@@ -38,7 +38,7 @@ def _solve_in_place(system: Floats, size: int) -> None:
 def fill_and_compare(
     U: Floats, mean: Floats, precision: Floats, per_residual: Floats, per_deviation: Floats
 ) -> tuple[Floats, Floats]:
-    "`U` with its gaps filled by regression, and how far each residual exceeds the z-score."
+    "`U` with its gaps filled by regression, and each residual less the largest z-score."
     n, d = U.shape
     filled, residuals = U.copy(), np.zeros((n, d))
     v, gaps, system = np.empty(d), np.empty(d, np.int64), np.empty((d, d + 1))
@@ -60,11 +60,14 @@ def fill_and_compare(
         for i in range(n_gaps):
             v[gaps[i]] = system[i, n_gaps] / system[i, i]
             filled[row, gaps[i]] = mean[gaps[i]] + v[gaps[i]]
+        largest_z = 0.0
+        for j in range(d):
+            largest_z = max(largest_z, abs(v[j]) * per_deviation[j])
         for i in range(d):
             total = 0.0
             for j in range(d):
                 total += precision[i, j] * v[j]
-            surplus = abs(total) * per_residual[i] - abs(v[i]) * per_deviation[i]
+            surplus = abs(total) * per_residual[i] - largest_z
             residuals[row, i] = 0.0 if np.isnan(U[row, i]) else max(surplus, 0.0)
     return filled, residuals
 
@@ -80,13 +83,15 @@ def fit_relations(
         mean = filled[kept].mean(axis=0)
         V = filled[kept] - mean
         covariance = V.T @ V / len(V)
-        variance = np.where(covariance.diagonal() > 1e-12, covariance.diagonal(), 1)
+        varies = covariance.diagonal() > 1e-12
+        variance = np.where(varies, covariance.diagonal(), 1)
         precision = np.linalg.inv(
             covariance + np.diag(variance * (1e-4 + 0.1 * len(mean) / len(V)))
         )
         residuals = np.abs((filled - mean) @ precision) * is_present
         usual = np.sqrt((residuals[kept] ** 2).sum(axis=0) / is_present[kept].sum(axis=0).clip(1))
-        least = 0.01 * np.sqrt(variance) * precision.diagonal()  # below this, it is only rounding
+        # A smaller residual is only rounding, and a constant column has no relations to break.
+        least = np.where(varies, 0.01 * np.sqrt(variance), 1) * precision.diagonal()
         relations = Relations(
             mean, precision, 1 / np.maximum(usual, least), is_dense / variance**0.5
         )
