@@ -109,14 +109,22 @@ def _refuse_non_numbers(model: BaseEstimator, X: Rows) -> None:
                 )
 
 # %% ../../nbs/internals/03_checks.ipynb #d0fb8454
-def _needs_no_validation(model: BaseEstimator, X: Rows) -> bool:
-    return (
-        type(X) is np.ndarray
-        and X.dtype.kind in "fiub"
-        and X.shape[1:] == (getattr(model, "n_features_in_", None),)
-        and len(X) > 0
-        and not hasattr(model, "feature_names_in_")
-    )
+def _plain_values(model: BaseEstimator, X: Rows, fitting: bool) -> Array | None:
+    if type(X) is np.ndarray:
+        is_expected = not hasattr(model, "feature_names_in_")
+    elif not fitting and (
+        nw.dependencies.is_pandas_dataframe(X)
+        or (nw.dependencies.is_polars_dataframe(X) and all(t.is_numeric() for t in X.dtypes))
+    ):
+        names = getattr(model, "feature_names_in_", range(getattr(model, "n_features_in_", 0)))
+        is_expected, X = list(X.columns) == list(names), X.to_numpy()
+    else:
+        return None
+    if not (is_expected and X.dtype.kind in "fiub" and X.ndim == 2 and X.size):
+        return None
+    if fitting:
+        model.n_features_in_ = X.shape[1]
+    return X if X.shape[1] == getattr(model, "n_features_in_", None) else None
 
 
 def check_rows(
@@ -128,10 +136,12 @@ def check_rows(
     finite: bool = True,  # False leaves `check_finite` to a caller whose kernel spots NaN itself
 ) -> Any:
     "`X` as a two-dimensional numeric array, in its own type and order, copied only if it must be."
-    if fitting or not _needs_no_validation(model, X):
-        if fitting:
-            thread_count(model.n_jobs)  # a small fit may never use it
-        else:
+    if fitting:
+        thread_count(model.n_jobs)  # a small fit may never use it
+    if (values := _plain_values(model, X, fitting)) is not None:
+        X = values
+    else:
+        if not fitting:
             check_is_fitted(model)
         _refuse_non_numbers(model, X)
         X = validate_data(

@@ -31,7 +31,7 @@ from ..internals.threads import run_chunks, thread_count
 from .fences import fit_fences, standardise
 from .memory import Memory, remember
 from .one_row import score_row
-from .records import as_records, read_plain_frame, read_records
+from .records import as_records, read_records
 from .snapshots import Snapshot, p_values, raw_scores, take_snapshot
 from .trees import chunk_rows
 
@@ -282,11 +282,7 @@ class MassStream(OutlierEstimator):
                 return read_records(records, self.keys_)
             if (isinstance(X, list) and not X) or getattr(X, "shape", ())[:1] == (0,):
                 return np.empty((0, self.n_features_in_))  # a poll that brought nothing
-        rows: Array | None = None
-        if type(X) is not np.ndarray and hasattr(self, "keys_"):
-            rows = read_plain_frame(X, self.keys_)
-        if rows is None:
-            rows = check_rows(self, X, finite=False)
+        rows: Array = check_rows(self, X, finite=False)
         if finite and np.count_nonzero(np.isfinite(rows)) < rows.size:
             check_finite(self, rows)
         return rows

@@ -104,11 +104,6 @@ class OneClassSVM(OutlierEstimator):
     def _check_rows(self, X: Rows, fitting: bool = False) -> Rows:
         if callable(self.kernel) and (items := check_items(self, X, fitting)) is not None:
             return items
-        if fitting and type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype == np.float64:
-            self.__dict__.pop(
-                "feature_names_in_", None
-            )  # validation would be a third of a small fit
-            self.n_features_in_, fitting = X.shape[1], False
         return check_rows(self, X, fitting=fitting, accept_sparse=self.kernel != "precomputed")
 
     def _check_parameters(self) -> Options:
