@@ -70,7 +70,15 @@ def _counts(view: _View) -> tuple[str, str]:
 
 
 def _legend_above(ax: Axes) -> None:
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize="small")
+    tight: dict[str, Any] = {
+        "columnspacing": 1,
+        "handlelength": 1.2,
+        "handletextpad": 0.4,
+        "borderaxespad": 0,
+    }
+    ax.legend(
+        **tight, loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize="small"
+    )
 
 # %% ../../nbs/plots/04_alarms.ipynb #d5e3ca93
 def plot_scores(
@@ -184,7 +192,7 @@ def plot_timeline(
 
     normal, flagged = _counts(view)
     mark(~view.is_alarm, ".", False, color=BLUE, label=normal)
-    mark(view.is_alarm, "X", True, color=VERMILION, mec="white", label=flagged)
+    mark(view.is_alarm, "X", True, color=VERMILION, mec="none", label=flagged)
     threshold = view.as_scores(view.threshold)
     ax.axhline(threshold, color=INK, linestyle="--", linewidth=1, label="threshold")
     if view.is_beyond.any():
