@@ -7,6 +7,8 @@ from .mass.augmented_mass import MassForest
 from .mass.base_function import mass_1d
 from .mass.stream import MassStream
 from .mass.subsamples import MassAD
+from .svm.mass_kernel import MassFeatures
+from .svm.mass_svm import MassSVM
 from .svm.one_class import OneClassSVM
 from .tables.detector import Detector
 from .tables.saving import load, save
@@ -14,7 +16,9 @@ from .tables.saving import load, save
 __all__ = [
     "Detector",
     "MassAD",
+    "MassFeatures",
     "MassForest",
+    "MassSVM",
     "MassStream",
     "OneClassSVM",
     "anomaly_roc_auc",
