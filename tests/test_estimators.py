@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from massnb import Detector, MassAD, MassForest, OneClassSVM
+from massnb import Detector, MassAD, MassFeatures, MassForest, MassSVM, OneClassSVM
 from massnb.internals.threads import run_chunks
 
 G = np.random.default_rng(0).normal(size=(500, 3))
@@ -30,6 +30,7 @@ WITH_OUTLIERS = np.r_[G, G[:5] / 2 + 6]
 MAKERS = {
     "MassAD": partial(MassAD, random_state=0),
     "MassForest": partial(MassForest, random_state=0),
+    "MassSVM": partial(MassSVM, tol=1e-7, random_state=0),
     "OneClassSVM": partial(OneClassSVM, gamma=0.1, nu=0.1, tol=1e-7),
     "Detector": partial(Detector, random_state=0),
 }
@@ -49,7 +50,14 @@ fenced = each("MassForest", "Detector")
 # tolerance and a numeric gamma: 'scale' ignores the sizes of weights, as scikit-learn's does.
 # Detector gets a high rate because the checks fit as few as ten rows.
 @parametrize_with_checks(
-    [MassAD(10), MassForest(10), OneClassSVM(gamma=0.1, tol=1e-10), Detector(0.2)]
+    [
+        MassAD(10),
+        MassFeatures(10),
+        MassForest(10),
+        MassSVM(10),
+        OneClassSVM(gamma=0.1, tol=1e-10),
+        Detector(0.2),
+    ]
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -210,7 +218,7 @@ def test_threads_and_forked_children(make):
         assert np.array_equal(child.apply_async(model.score_samples, [rows]).get(120), scores)
 
 
-@fenced
+@each("MassForest", "MassSVM", "Detector")
 def test_one_wild_value_is_below_every_training_row(make):
     model = make().fit(H)
     assert model.score_samples(np.eye(10) * 1e9).max() < model.score_samples(H).min()
@@ -229,7 +237,7 @@ def test_farther_is_stranger(make):
     assert (np.diff(scores) < 0).all()
 
 
-@unit_free
+@each("MassAD", "MassForest", "Detector")
 @pytest.mark.parametrize("rows", [H, (G * 1.5).round()])
 def test_the_default_flags_at_most_one_percent(make, rows):
     assert np.mean(make().fit_predict(rows) == -1) <= 0.01

@@ -13,7 +13,17 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
-from massnb import Detector, MassAD, MassForest, MassStream, OneClassSVM, load, save
+from massnb import (
+    Detector,
+    MassAD,
+    MassFeatures,
+    MassForest,
+    MassStream,
+    MassSVM,
+    OneClassSVM,
+    load,
+    save,
+)
 
 # Whole-number arithmetic, so that these rows are the same for ever and on every machine.
 X = (np.arange(1, 61)[:, None] ** 2 * [7, 11, 13] % [61, 67, 71]) / 10
@@ -23,6 +33,8 @@ MIXED = FRAME.assign(id=range(60), kind=["x", "y", None] * 20, c=FRAME.c.where(F
 FITS = {
     "MassAD": (MassAD(5, max_samples=16, random_state=0), FRAME),
     "MassForest": (MassForest(5, random_state=0), X),
+    "MassFeatures": (MassFeatures(3, random_state=0), X),
+    "MassSVM": (MassSVM(5, nu=0.3, random_state=0), FRAME),
     "MassStream": (MassStream(4, warm_up=20, random_state=0), X),
     "OneClassSVM": (OneClassSVM(nu=0.3), X),
     "OneClassSVM_linear": (OneClassSVM(kernel="linear"), X),
@@ -43,6 +55,13 @@ def fitted(name):
     return model.fit(rows)
 
 
+def answers(model, rows):
+    if isinstance(model, MassFeatures):
+        features = model.transform(rows)
+        return features @ np.arange(features.shape[1])
+    return model.decision_function(rows)
+
+
 def members(path):
     with zipfile.ZipFile(path) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
@@ -61,7 +80,7 @@ def test_the_whole_model_comes_back(name, path):
     loaded, first = load(path), members(path)
     assert type(loaded) is type(model) and loaded.get_params() == model.get_params()
     assert vars(loaded).keys() == vars(model).keys()
-    assert np.array_equal(loaded.decision_function(rows), model.decision_function(rows))
+    assert np.array_equal(answers(loaded, rows), answers(model, rows))
     save(loaded, path)
     assert members(path) == first
 
@@ -70,7 +89,7 @@ def test_the_whole_model_comes_back(name, path):
 def test_version_1_files_keep_opening(name):
     expected = json.loads((VERSION_1 / "decisions.json").read_text())[name]
     model = load(VERSION_1 / f"{name}.massnb")
-    assert model.decision_function(FITS[name][1]) == pytest.approx(expected, abs=1e-5)
+    assert answers(model, FITS[name][1]) == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_version_1_detector_still_gives_reasons():
@@ -157,7 +176,7 @@ def field_names(node, field=None):
     return {k: v for name, item in node.items() for k, v in field_names(item, name).items()}
 
 
-READ_BY_NUMPY_ALONE = {"support_", "offset_"}
+READ_BY_NUMPY_ALONE = {"support_", "offset_", "dual_coef_", "strays_"}
 ANY_LENGTH = {"calibration", "rows"}
 INDICES = {"column", "first", "owners"}
 
@@ -192,6 +211,23 @@ def test_arrays_that_would_mislead_a_kernel_are_refused(name, path):
 def test_a_detector_whose_parts_disagree_is_refused(forge, path):
     model = load(VERSION_1 / "Detector.massnb")
     model.folds_ = model.folds_._replace(models=(forge(model.folds_.models[0]),))
+    save(model, path)
+    with pytest.raises(ValueError, match="do not fit together"):
+        load(path)
+
+
+@pytest.mark.parametrize(
+    "forge",
+    [
+        lambda features: {"strays_": np.r_[features.strays_, 2**62]},
+        lambda features: {"strays_": features.strays_[None]},
+        lambda features: {"forest_": MassForest(5).fit(X[:, :2])},
+        lambda features: {"forest_": MassForest(50).fit(X)},
+    ],
+)
+def test_a_mass_svm_whose_parts_disagree_is_refused(forge, path):
+    model = load(VERSION_1 / "MassSVM.massnb")
+    vars(model.features_).update(forge(model.features_))
     save(model, path)
     with pytest.raises(ValueError, match="do not fit together"):
         load(path)

@@ -19,12 +19,13 @@ from ..mass.trees import chunk_rows
 
 # %% ../../nbs/svm/28_cells.ipynb #249ee896
 def choose_depth(forest: MassForest, rows: Array) -> int:
-    "The depth at which the trees of `forest` have parted nine in ten pairs of shuffled `rows`."
+    "The depth that parts nine in ten pairs of shuffled `rows`, or a limit set by their columns."
     Z, _ = standardise(as_floats(rows), *forest.fences_)
     paths = trace(Z, *forest.trees_[:4])
     differences = paths ^ np.roll(paths, 1, axis=1)
     parted_at = PATH_BITS + 1 - np.frexp(differences[differences > 0])[1]
-    return int(np.quantile(parted_at, 0.9, method="higher")) if len(parted_at) else 1
+    depth = np.quantile(parted_at, 0.9, method="higher") if len(parted_at) else 1
+    return int(min(depth, 2 * np.count_nonzero(np.ptp(Z, axis=1)) + 1))
 
 # %% ../../nbs/svm/28_cells.ipynb #31e13fcd
 MAX_TREES = 2**19

@@ -28,12 +28,12 @@ class MassFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     empty leaves are cut down to `max_depth` and rows far out of range are kept apart. A cell that
     held no training row has no entry, so a new row unlike any of them is all zeros.
 
-    `max_depth=None` stops where about one pair of rows in ten shares a cell. Deeper trees give a
-    narrower kernel, and a larger `leaf_size` widens it where rows are sparse. Columns need no
-    scaling.
+    `max_depth=None` stops where about one pair of rows in ten shares a cell, or at 2d + 1 for d
+    columns if that is less. Deeper trees give a narrower kernel, and a larger `leaf_size` widens
+    it where rows are sparse. Columns need no scaling.
 
     >>> X = np.random.default_rng(0).normal(size=(500, 2))
-    >>> phi = MassFeatures(random_state=0).fit(X).transform([[0, 0], [0.1, 0], [2, 2]])
+    >>> phi = MassFeatures(random_state=0).fit(X).transform([[0, 0], [0.1, 0], [3, 3]])
     >>> K = (phi @ phi.T).toarray()
     >>> bool(K[0, 1] > 0.5 > K[0, 2])
     True

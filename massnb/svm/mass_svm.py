@@ -57,8 +57,9 @@ class MassSVM(OutlierEstimator):
     At `nu=1` every weight is 1, and that is the averaged mass. It needs no gamma and no scaling
     of columns, and forms no kernel matrix. The tree parameters are those of `MassFeatures`.
 
-    To rank anomalies that are among the training rows, keep `nu` well above their share. Rows that
-    share no cell with a support vector all score 0, however far out they are.
+    To rank anomalies that are among the training rows, keep `nu` well above their share. More than
+    `nu` of fresh normal rows may be flagged: many more if `max_depth` is large or rows are few.
+    Rows that share no cell with a support vector all score 0, however far out they are.
 
     Fitting sets `support_` (the rows with weight), `dual_coef_` (their weights), `offset_` (the
     threshold), `features_` (the fitted `MassFeatures`), `n_iter_` (SMO steps) and `fit_status_`

@@ -16,7 +16,10 @@ from ..mass.augmented_mass import MassForest
 from ..mass.paths import PATH_BITS
 from ..mass.stream import MassStream
 from ..mass.subsamples import MassAD
+from ..svm.cells import cell_count
 from ..svm.kernels import KERNELS
+from ..svm.mass_kernel import MassFeatures
+from ..svm.mass_svm import MassSVM
 from ..svm.one_class import OneClassSVM
 from ..svm.sparse_rows import Postings
 from .detector import Detector
@@ -118,6 +121,18 @@ def _check_svm(model: OneClassSVM) -> None:
     else:
         _array(vectors, "f8", n_vectors, d)
 
+
+def _check_mass_features(model: MassFeatures) -> None:
+    forest = model.forest_
+    _require(type(forest) is MassForest and _width(forest) == _width(model), "columns")
+    _array(model.strays_, "i8", None)
+
+
+def _check_mass_svm(model: MassSVM) -> None:
+    features = model.features_
+    _require(type(features) is MassFeatures and _width(features) == _width(model), "columns")
+    _array(model._cell_scores, "f8", cell_count(features.forest_, features.strays_) + 1)
+
 # %% ../../nbs/tables/24_soundness.ipynb #12b981d4
 def _check_detector(model: Detector) -> None:
     n_numbers = sum(column.kind != "category" for column in model.columns_)
@@ -138,7 +153,9 @@ def _check_detector(model: Detector) -> None:
 CHECKS: dict[type, Callable[[Any], None]] = {
     Detector: _check_detector,
     MassAD: _check_mass_ad,
+    MassFeatures: _check_mass_features,
     MassForest: _check_forest,
+    MassSVM: _check_mass_svm,
     MassStream: _check_stream,
     OneClassSVM: _check_svm,
 }
