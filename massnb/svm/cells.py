@@ -82,7 +82,7 @@ def learn_cells(forest: MassForest, X: Array, n_jobs: int | None) -> tuple[Array
     run_chunks(locate, len(X), step, n_jobs)
     strays = np.concatenate([addresses for _, addresses in found.values()])
     strays.sort()
-    strays = strays[np.diff(strays, prepend=-1) > 0]
+    strays = np.r_[strays[:1], strays[1:][strays[1:] != strays[:-1]]]  # np.unique would copy all
 
     def number(rows: slice) -> None:
         places, addresses = found.pop(rows.start)
