@@ -10,6 +10,7 @@ from .mass.subsamples import MassAD
 from .svm.mass_kernel import MassFeatures
 from .svm.mass_svm import MassSVM
 from .svm.one_class import OneClassSVM
+from .tables.dask import score_dask
 from .tables.detector import Detector
 from .tables.saving import load, save
 
@@ -25,4 +26,5 @@ __all__ = [
     "load",
     "mass_1d",
     "save",
+    "score_dask",
 ]

@@ -7,7 +7,7 @@ __all__ = ['Detector']
 
 # %% ../../nbs/tables/06_detector.ipynb #9f445e07
 from collections.abc import Callable, Collection
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.utils import Tags
@@ -26,6 +26,7 @@ from massnb.tables.calibration import (
     threshold,
 )
 from .columns import Table, describe, encode
+from .dask import Partitions, discovery_threshold, is_dask, map_frame, score_dask
 from .frames import Source, read_values
 from .reasons import blame
 from .wording import Narrator, summary_html, summary_rows
@@ -45,6 +46,9 @@ class Detector(OutlierEstimator):
     each column. About `false_alarm_rate` of fresh, healthy rows are flagged, which takes at least
     1 / rate training rows. On the training table itself, that share of rows is flagged, each
     judged by a model that did not see it: choose a rate above the share of faults you expect.
+
+    A Dask DataFrame is never collected: `fit` reads it three times, and the other methods return
+    lazy Dask collections.
 
     >>> X = np.random.default_rng(0).normal(size=(1000, 2))
     >>> Detector(random_state=0).fit(X).report([[0, 0], [0, 9]])["anomaly"]
@@ -71,13 +75,24 @@ class Detector(OutlierEstimator):
     @atomic
     def fit(self, X: Rows, y: None = None) -> Self:
         "Learn what is usual in the table `X`, and calibrate the alarms. `y` is ignored."
-        rng, source = check_seed(self.random_state), Source(X)
-        rows = np.delete(np.arange(source.n_rows), source.blank_rows())
-        alarms_allowed(len(rows), self.false_alarm_rate)
-        self._choose_columns(source)
-        self.n_rows_, self.n_blank_rows_ = len(rows), source.n_rows - len(rows)
-        size = int(min(len(rows), max(50_000, 50 / self.false_alarm_rate)))
-        table = encode(source.take(rng.choice(rows, size, replace=False)), self.columns_)
+        rng = check_seed(self.random_state)
+        if is_dask(X):
+            check_number("false_alarm_rate", self.false_alarm_rate, 0, 0.5, "(]")  # before reading
+            parts = Partitions(X)
+            ignore, use = self._note_columns(parts.header)
+            self.n_rows_, self.n_blank_rows_ = parts.count_rows()
+            source, rows = parts.fetch(self._draw(rng))
+            self.columns_, self.set_aside_ = parts.describe(source, ignore, use)
+        else:
+            source = Source(X)
+            ignore, use = self._note_columns(source)
+            rows = np.delete(np.arange(source.n_rows), source.blank_rows())
+            self.n_rows_, self.n_blank_rows_ = len(rows), source.n_rows - len(rows)
+            rows = rows[self._draw(rng)]
+            self.columns_, self.set_aside_ = describe(source, ignore, use)
+        if not self.columns_:
+            raise ValueError(f"No column is left to use: {self.set_aside_}. Name some in use=.")
+        table = encode(source.take(rows), self.columns_)
         n_levels = np.array([max(len(column.counts), 2) for column in self.columns_])
         seed = int(rng.integers(2**31))
         self.folds_, self.scale_, self.calibration_ = calibrate(table, n_levels, seed, self._run)
@@ -95,25 +110,20 @@ class Detector(OutlierEstimator):
         The answer is a frame of the kind of `X`, with its rows and index, or a structured array
         for an array. `reason` is empty unless the row is flagged. `false_discovery_rate` flags by
         the Benjamini-Hochberg rule, which depends on the whole batch and is for fresh rows only.
+        On a Dask DataFrame that rule scores every row at once, to set the lazy report's threshold.
         """
-        source, table = self._read(X)
-        scores = self._score(source, table)
-        p = p_values(self.calibration_, scores)
+        check_is_fitted(self)
         if false_discovery_rate is None:
             rate = self.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
-            is_flagged = scores < threshold(self.calibration_, rate)
+            limit = threshold(self.calibration_, rate)
         elif false_alarm_rate is None:
-            from scipy.stats import false_discovery_control
-
             check_number("false_discovery_rate", false_discovery_rate, 0, 1)
-            is_flagged = false_discovery_control(p) <= false_discovery_rate
+            if not is_dask(X):
+                return self._report(X, false_discovery_rate=false_discovery_rate)
+            limit = discovery_threshold(self, X, false_discovery_rate)
         else:
             raise ValueError("Give false_alarm_rate or false_discovery_rate, not both.")
-        reasons = np.full(len(p), "", object)
-        reasons[is_flagged] = self._reasons(source, table, np.flatnonzero(is_flagged))
-        return source.answer(
-            {"score": scores, "p_value": p, "anomaly": is_flagged, "reason": reasons}
-        )
+        return map_frame(self, X, "_report", limit) if is_dask(X) else self._report(X, limit)
 
     def explain(self, X: Rows) -> Any:
         """The blame on each used column of each row: 0 for none, and larger for more.
@@ -121,6 +131,8 @@ class Detector(OutlierEstimator):
         The answer is a frame of the kind of `X`. For a plain array it is an array of the same
         shape, with zeros in the columns that were set aside.
         """
+        if is_dask(X):
+            return map_frame(self, X, "explain")
         source, table = self._read(X)
         amounts = np.empty((len(self.columns_), source.n_rows))
 
@@ -137,14 +149,23 @@ class Detector(OutlierEstimator):
 
     def score_samples(self, X: Rows) -> Floats:
         "Each row's score: about 0 for a typical row, and lower for stranger ones."
-        return self._score(*self._read(X))
+        return cast(Floats, score_dask(self, X)) if is_dask(X) else self._score(*self._read(X))
+
+    def predict(self, X: Rows) -> Array:
+        "+1 for each normal row of `X`, and -1 for each anomaly."
+        return cast(Array, score_dask(self, X, "predict")) if is_dask(X) else super().predict(X)
 
     @property
     def offset_(self) -> float:
         "The score below which a row is flagged, at the present `false_alarm_rate`."
         return threshold(self.calibration_, self.false_alarm_rate)
 
-    def _choose_columns(self, source: Source) -> None:
+    def _draw(self, rng: np.random.Generator) -> Array:
+        alarms_allowed(self.n_rows_, self.false_alarm_rate)
+        size = int(min(self.n_rows_, max(50_000, 50 / self.false_alarm_rate)))
+        return rng.choice(self.n_rows_, size, replace=False)
+
+    def _note_columns(self, source: Source) -> tuple[set[str], set[str]]:
         ignore, use = source.names_in(self.ignore, "ignore"), source.names_in(self.use, "use")
         if both := sorted(ignore & use):
             raise ValueError(f"The columns {both} are in both ignore and use. Keep them in one.")
@@ -153,13 +174,27 @@ class Detector(OutlierEstimator):
                 f"Detector takes at most {_MOST_COLUMNS} columns, got {len(source.columns)}. "
                 "Choose fewer, or use MassForest, which has no limit."
             )
-        self.columns_, self.set_aside_ = describe(source, ignore, use)
-        if not self.columns_:
-            raise ValueError(f"No column is left to use: {self.set_aside_}. Name some in use=.")
         self.n_features_in_ = len(source.columns)
         self.__dict__.pop("feature_names_in_", None)
         if source.has_names:
             self.feature_names_in_ = np.array(list(source.columns), dtype=object)
+        return ignore, use
+
+    def _report(self, X: Rows, limit: float = 0, false_discovery_rate: float | None = None) -> Any:
+        source, table = self._read(X)
+        scores = self._score(source, table)
+        p = p_values(self.calibration_, scores)
+        if false_discovery_rate is None:
+            is_flagged = scores < limit
+        else:
+            from scipy.stats import false_discovery_control
+
+            is_flagged = false_discovery_control(p) <= false_discovery_rate
+        reasons = np.full(len(p), "", object)
+        reasons[is_flagged] = self._reasons(source, table, np.flatnonzero(is_flagged))
+        return source.answer(
+            {"score": scores, "p_value": p, "anomaly": is_flagged, "reason": reasons}
+        )
 
     def _read(self, X: Rows) -> tuple[Source, Table]:
         check_is_fitted(self)
