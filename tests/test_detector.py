@@ -361,3 +361,8 @@ def test_names_and_values_stay_text_in_the_summary():
 def test_too_many_columns_are_refused():
     with pytest.raises(ValueError, match="at most 2000 columns"):
         fit(np.zeros((100, 2001)))
+
+
+def test_a_few_rare_levels_do_not_hide_an_unseen_one():
+    table = pd.DataFrame({"x": G[:, 0], "country": [*"abc", *["USA"] * 497]})
+    assert fit(table).report(table[9:10].assign(country="z")).anomaly.all()

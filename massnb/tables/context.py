@@ -97,7 +97,7 @@ def level_strangeness(counts: Array) -> Floats:
     ordered = np.sort(counts)
     as_rare = np.cumsum(ordered)[np.searchsorted(ordered, counts + 1, side="right") - 1]
     share = (as_rare + 0.05) / (counts.sum() + 1)  # never quite 0, or the logarithm is infinite
-    return np.asarray(np.maximum(np.log2(0.05 / share), 0) / np.sqrt(1 + counts))
+    return np.asarray(2 * np.maximum(np.log2(0.03 / share), 0) / np.sqrt(1 + counts))
 
 # %% ../../nbs/tables/02_context.ipynb #7c5faf68
 class Rarities(NamedTuple):

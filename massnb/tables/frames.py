@@ -121,7 +121,7 @@ class Source:
         if nw.dependencies.is_into_dataframe(X):
             self.frame = nw.from_native(X, eager_only=True)
             self.columns = {str(column.name): column for column in self.frame.iter_columns()}
-            self.has_names = any(isinstance(name, str) for name in self.frame.columns)
+            self.has_names = self.frame.columns != list(range(len(self.columns)))
             _refuse_misread_csv(list(self.columns), nw.maybe_get_index(self.frame))
             self.n_rows = len(self.frame)
         elif isinstance(X, np.ndarray) and X.dtype.names:
@@ -134,6 +134,8 @@ class Source:
 
     @staticmethod
     def _as_matrix(X: Rows) -> Array:
+        if type(X) is dict:
+            raise ValueError("X is a dict. Make a data frame of it first, as pandas.DataFrame(X).")
         if hasattr(X, "collect"):
             raise ValueError("The table is lazy. Call its collect() method first.")
         if np.ma.isMaskedArray(X):

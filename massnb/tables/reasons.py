@@ -13,7 +13,7 @@ import numpy as np
 from ..internals.checks import Array, Floats
 from .columns import Table
 from .context import in_spreads, rarity, ruler_of
-from .relations import fill_and_compare
+from .relations import REACH, fill_and_compare
 from .views import Model, Scale, look, on_scale
 
 # %% ../../nbs/tables/05_reasons.ipynb #8235dd44
@@ -45,7 +45,9 @@ def _blame_numbers(model: Model, scale: Scale, table: Table, whole: Floats) -> B
     mean, precision, *_ = model.relations
     place = ruler_of(model.rulers, table.codes)
     with np.errstate(over="ignore", invalid="ignore"):
-        predicted = mean + (filled - mean) @ (np.eye(len(mean)) - precision / precision.diagonal())
+        predicted = mean + (filled.clip(-REACH, REACH) - mean) @ (
+            np.eye(len(mean)) - precision / precision.diagonal()
+        )
         expected = model.rulers.centre.take(place) + model.rulers.spread.take(place) * predicted.T
     return Blame(amount, expected)
 
@@ -58,7 +60,7 @@ def _blame_categories(model: Model, scale: Scale, table: Table, whole: Floats) -
         trials = table.take(np.tile(np.arange(len(whole)), len(levels)))
         trials.codes[c] = levels.repeat(len(whole))
         gains = whole - _summed_strangeness(model, scale, trials).reshape(len(levels), -1)
-        amount[c], expected[c] = gains.max(axis=0).clip(0), levels[gains.argmax(axis=0)]
+        amount[c], expected[c] = 0.8 * gains.max(axis=0).clip(0), levels[gains.argmax(axis=0)]
     return Blame(amount, expected)
 
 

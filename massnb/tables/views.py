@@ -41,7 +41,7 @@ def fit_model(table: Table, n_levels: Array, seed: int, subsample_size: int = 25
     is_dense = np.isnan(U).mean(axis=0) <= 0.5
     dense = _or_zeros(np.where(np.isnan(U), 0, U).compress(is_dense, axis=1))
     is_near = rows_to_learn(standardise(dense, *fit_fences(dense))[1])
-    relations = fit_relations(U[is_near].clip(-16, 16), is_dense)
+    relations = fit_relations(U[is_near], is_dense)
     dense = _or_zeros(fill_and_compare(U[:4096], *relations)[0].compress(is_dense, axis=1))
     forest = MassForest(128, max_samples=subsample_size, n_jobs=1, random_state=seed).fit(dense)
     memory = remember(dense[is_near[:4096]])
@@ -69,7 +69,9 @@ def fit_scale(views: Floats) -> Scale:
     median, q80, q95, q99 = np.quantile(views, [0.5, 0.8, 0.95, 0.99], axis=1)
     unit = np.maximum(2 * (q80 - median), (q99 - median) / 8).clip(0.01)  # most rows may tie
     far_residual = max(min(q99[2], q95[2] + 2), np.log2(3))  # faults may fill the top 1%
-    return Scale(np.append(median[:2], far_residual), np.append(unit[:2], 1 / 3))
+    scale = Scale(np.append(median[:2], far_residual), np.append(unit[:2], 1 / 3))
+    worst95, worst99 = np.quantile(on_scale(views, scale).max(axis=0), [0.95, 0.99])
+    return scale._replace(unit=scale.unit * max(min(worst99, 4 * worst95) / 1.7, 1))
 
 
 def on_scale(views: Floats, scale: Scale) -> Floats:

@@ -76,7 +76,7 @@ class Narrator:
         "For each row, clauses on the (at most three) columns that bear much of the blame."
         worst = np.argsort(-blame.amount, axis=0, kind="stable")[:3]
         amounts = np.take_along_axis(blame.amount, worst, axis=0)
-        least = np.clip(amounts[0] / 2, 1e-9, 3)
+        least = np.clip(amounts[0] / 2, 1e-9, 3 + amounts[0] / 20)
         is_named = amounts >= least
         is_named[0] = True
         rows = zip(table.numbers.T, table.codes.T, blame.expected.T, labels.T, strict=True)
@@ -132,11 +132,15 @@ class Narrator:
             return "missing", f"{_how_often(column.counts[0], self.n_rows)}, {usual}"
         if column.counts[0] > 0.95 * self.n_rows and low <= value <= high:
             usual = "usually missing"
-        elif low <= value <= high and self.n_numbers > 1 and abs(expected - value) > detail / 50:
+        elif low <= value <= high and abs(expected - value) > 2.5 * self._usual_error(j, group):
             usual += f", but the other columns suggest {show(expected, column.kind, detail)}"
         elif low <= value <= high:
             usual += ", but few rows are like this one"
         return show(value, column.kind, detail), usual
+
+    def _usual_error(self, j: int, group: int) -> float:
+        _, precision, per_residual, _ = self.model.relations
+        return float(self.model.rulers.spread[j, group] / (precision[j, j] * per_residual[j]))
 
     def _would_fit(self, context: int, level: int, numbers: Floats) -> bool:
         rulers = self.model.rulers
