@@ -689,6 +689,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                    'massnb/tables/wording.py'),
                                        'massnb.tables.wording.Narrator._reason': ( 'tables/wording.html#narrator._reason',
                                                                                    'massnb/tables/wording.py'),
+                                       'massnb.tables.wording.Narrator._usual_error': ( 'tables/wording.html#narrator._usual_error',
+                                                                                        'massnb/tables/wording.py'),
                                        'massnb.tables.wording.Narrator._would_fit': ( 'tables/wording.html#narrator._would_fit',
                                                                                       'massnb/tables/wording.py'),
                                        'massnb.tables.wording.Narrator.reasons': ( 'tables/wording.html#narrator.reasons',
