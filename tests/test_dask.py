@@ -294,3 +294,10 @@ def test_a_lost_worker_costs_no_rows(client, detector, tmp_path):
     written = pd.read_parquet(tmp_path / "out").sort_index().rename_axis(None)
     assert_same_frame(written, detector.report(frame))
     client.wait_for_workers(2)
+
+
+def test_a_plain_estimator_does_not_collect_a_dask_table():
+    rows = da.ones((10, 2), chunks=5)
+    for method in (MassForest().fit, MassForest().fit(np.eye(2)).score_samples):
+        with pytest.raises(ValueError, match="score_dask"):
+            method(rows)

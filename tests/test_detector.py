@@ -221,6 +221,7 @@ def test_order_spelling_and_units_do_not_matter(detector):
         ("class", ["1st", "2nd", "3rd", "crew"] * 125, None),
         ("size", pd.Categorical(["12 kg", "25 kg"] * 250), None),
         ("paid", [True, False, None, True] * 125, None),
+        ("paid", ["TRUE", "FALSE", "pending", "TRUE"] * 125, None),
     ],
 )
 def test_what_is_set_aside(name, values, reason):
@@ -366,3 +367,13 @@ def test_too_many_columns_are_refused():
 def test_a_few_rare_levels_do_not_hide_an_unseen_one():
     table = pd.DataFrame({"x": G[:, 0], "country": [*"abc", *["USA"] * 497]})
     assert fit(table).report(table[9:10].assign(country="z")).anomaly.all()
+
+
+def test_a_column_of_zeros_and_ones_is_a_category():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=12_000), "vip": rng.binomial(1, 0.05, 12_000)})
+    model, fresh = fit(table[:2000]), table[2000:]
+    report = model.report(fresh)
+    assert fresh.vip[report.anomaly].mean() < 0.15
+    assert model.report(fresh.astype({"vip": bool})).score.equals(report.score)
+    assert model.report(fresh[:1].assign(vip=2)).reason.item().startswith("vip is '2' (unseen")

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Array', 'Floats', 'Rows', 'Seed', 'check_integer', 'check_number', 'check_choice', 'check_seed', 'check_finite',
-           'check_rows', 'as_floats']
+           'is_dask', 'check_rows', 'as_floats']
 
 # %% ../../nbs/internals/03_checks.ipynb #89edeef6
 import math
@@ -94,7 +94,17 @@ def check_finite(model: BaseEstimator, X: Any) -> None:
         )
 
 # %% ../../nbs/internals/03_checks.ipynb #71970ee8
+def is_dask(X: Rows) -> bool:
+    "Whether `X` is a Dask collection, found without importing Dask."
+    return type(X).__module__.startswith("dask.")
+
+
 def _refuse_non_numbers(model: BaseEstimator, X: Rows) -> None:
+    if is_dask(X):
+        raise ValueError(
+            f"X is a Dask collection, which {type(model).__name__} would load whole. Fit on a "
+            "sample in memory, and score with massnb.score_dask(model, X)."
+        )
     if isinstance(X, np.ndarray) and X.dtype.kind in "mM":
         raise ValueError(f"X holds {X.dtype} values. Convert them to numbers in a unit you choose.")
     if np.ma.is_masked(X):

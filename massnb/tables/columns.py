@@ -65,8 +65,9 @@ _NUMBER = re.compile(
 
 
 def _key(label: str) -> str:
-    "One spelling for labels that differ only in case, spacing or the encoding of a letter."
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    "One spelling for labels that differ only in case, spacing or encoding. True is 1."
+    key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return {"false": "0", "true": "1"}.get(key, key)
 
 
 def _numbers_as_text(name: str, values: Values) -> ValueError:
@@ -95,7 +96,7 @@ def _why_not_a_category(name: str, column: Any, sample: Values) -> str | None:
         return "identifier"
     if mostly(_DATE_OR_TIME):
         return "timestamp"
-    if sample.kind == "text" and mostly(_NUMBER):
+    if sample.kind == "text" and re.search(r"\d", "".join(sample.labels)) and mostly(_NUMBER):
         raise _numbers_as_text(name, read_values(column))
     if len(counts) > max(counts.total() / 2, 10):
         return "free text" if np.mean([key.count(" ") for key in counts]) >= 2 else "identifier"
@@ -142,20 +143,31 @@ def count_levels(name: str, rows_with: Iterable[tuple[str, int]], n_blank: int) 
     return Column(name, "category", tuple(spelling[key] for key in keys), counts)
 
 
+def _as_flag(name: str, values: Floats, n_blank: int) -> Column | None:
+    counts = {"0": np.sum(values == 0), "1": np.sum(values == 1), "": np.isnan(values).sum()}
+    is_flag = counts["0"] and counts["1"] and sum(counts.values()) == len(values)
+    return count_levels(name, counts.items(), n_blank) if is_flag else None
+
+
 def describe(
     source: Source, ignore: Collection[str] = (), use: Collection[str] = ()
 ) -> tuple[tuple[Column, ...], dict[str, str]]:
     "The columns to use, numbers first, and the reason for setting each other one aside."
-    columns, set_aside, n_blank = [], {}, len(source.blank_rows())
+    columns, flags, set_aside, n_blank = [], {}, {}, len(source.blank_rows())
     for name, column in source.columns.items():
         reason = (
             "ignored" if name in ignore else None if name in use else _why_set_aside(name, column)
         )
         if reason:
             set_aside[name] = reason
-        else:
-            columns.append(_count(name, read_values(column), n_blank))
+            continue
+        values = read_values(column)
+        columns.append(_count(name, values, n_blank))
+        if values.kind == "number" and (flag := _as_flag(name, values.data, n_blank)):
+            flags[name] = flag
     if source.has_names:
+        if 2 * len(flags) <= len(columns):
+            columns = [flags.get(column.name, column) for column in columns]
         columns.sort(key=lambda column: (_key(column.name), column.name))
     return tuple(sorted(columns, key=lambda column: column.kind == "category")), set_aside
 
@@ -191,7 +203,7 @@ def _codes(column: Column, values: Values) -> Array:
     if not values.labels:  # such as integer codes, or a column with no values
         distinct, index = np.unique(values.data, return_inverse=True)
         labels = ["" if np.isnan(value) else f"{value:.15g}" for value in distinct]
-        if any(labels) and not code_of.keys() & set(filter(None, labels)):
+        if any(labels) and not code_of.keys() & {"0", "1", *filter(None, labels)}:
             raise ValueError(
                 f"Column {column.name!r} held categories such as {column.levels[:3]} in fit, and "
                 f"now holds {values.kind} values such as {labels[0]}. Convert it back."

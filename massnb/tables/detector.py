@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..internals.checks import Array, Floats, Rows, Seed, check_number, check_seed
+from ..internals.checks import Array, Floats, Rows, Seed, check_number, check_seed, is_dask
 from ..internals.estimator import OutlierEstimator, atomic
 from ..internals.threads import run_chunks
 from massnb.tables.calibration import (
@@ -26,7 +26,7 @@ from massnb.tables.calibration import (
     threshold,
 )
 from .columns import Table, describe, encode
-from .dask import Partitions, discovery_threshold, is_dask, map_frame, score_dask
+from .dask import Partitions, discovery_threshold, map_frame, score_dask
 from .frames import Source, read_values
 from .reasons import blame
 from .wording import Narrator, summary_html, summary_rows
