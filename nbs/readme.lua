@@ -11,6 +11,7 @@ function Link(link)
 end
 
 function Image(image)
+  image.src = image.src:gsub("^images/", "nbs/images/")
   image.caption = pandoc.Inlines(image.attributes["fig-alt"] or image.caption)
   image.attributes["fig-alt"], image.attributes.height = nil, nil
   return image

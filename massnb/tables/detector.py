@@ -191,7 +191,8 @@ class Detector(OutlierEstimator):
 
             is_flagged = false_discovery_control(p) <= false_discovery_rate
         reasons = np.full(len(p), "", object)
-        reasons[is_flagged] = self._reasons(source, table, np.flatnonzero(is_flagged))
+        if is_flagged.any():
+            reasons[is_flagged] = self._reasons(source, table, np.flatnonzero(is_flagged))
         return source.answer(
             {"score": scores, "p_value": p, "anomaly": is_flagged, "reason": reasons}
         )
@@ -228,14 +229,16 @@ class Detector(OutlierEstimator):
             np.empty((len(table.codes), len(flagged)), object),
         )
         source = source.take(flagged)
-        for c, column in enumerate(self.columns_[len(table.numbers) :] if len(flagged) else ()):
+        for c, column in enumerate(self.columns_[len(table.numbers) :]):
             labels[c] = read_values(source.columns[column.name]).as_text()
+
+        narrator = Narrator(self.columns_, self.n_rows_, self.folds_.models[-1])
 
         def narrate(chunk: slice) -> None:
             part = table.take(flagged[chunk])
             for model, rows in by_model(self.folds_, part):
                 own, places = part.take(rows), chunk.start + rows
-                narrator = Narrator(self.columns_, self.n_rows_, model)
+
                 reasons[places] = narrator.reasons(
                     own, blame(model, self.scale_, own), labels[:, places]
                 )

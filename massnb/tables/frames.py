@@ -66,7 +66,7 @@ def read_values(column: Any) -> Values:
         return _read_array(column)
     dtype = column.dtype
     if dtype.is_numeric():
-        return _read_array(column.cast(nw.Float64).to_numpy())
+        return _read_array((column if dtype == nw.Float64 else column.cast(nw.Float64)).to_numpy())
     if dtype in (nw.Duration, nw.Datetime, nw.Date):
         return _read_array((column.cast(nw.Datetime) if dtype == nw.Date else column).to_numpy())
     kind = "category" if dtype in (nw.Categorical, nw.Enum, nw.Boolean) else "text"

@@ -66,7 +66,7 @@ def _how_often(count: int, n_rows: int) -> str:
 
 
 class Narrator:
-    "Words the reasons for the rows that one model scores."
+    "Words reasons, taking what is usual from one model so that all rows quote the same ranges."
 
     def __init__(self, columns: tuple[Column, ...], n_rows: int, model: Model) -> None:
         self.columns, self.n_rows, self.model = columns, n_rows, model
