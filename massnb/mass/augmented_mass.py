@@ -56,10 +56,10 @@ class MassForest(OutlierEstimator):
     """Anomaly detection with half-space trees: a row is normal if its cells are crowded.
 
     Each of `n_estimators` trees halves a random box around `max_samples` rows until a cell holds
-    at most `leaf_size` of them or lies at `max_depth`. For a leaf of m rows at depth l, `scoring`
-    averages m ("mass", which ignores `leaf_size`), m * 2**l ("augmented") or its logarithm
-    ("log_augmented"), as published. The default, "fenced", is the logarithm from trees whose
-    columns take turns, less a penalty for values far out of range.
+    at most `leaf_size` of them or lies at `max_depth`. For a leaf of `m` rows at depth `l`,
+    `scoring` averages `m` ("mass", which ignores `leaf_size`), `m * 2**l` ("augmented") or its
+    logarithm ("log_augmented"), as published. The default, "fenced", is the logarithm from trees
+    whose columns take turns, less a penalty for values far out of range.
 
     `score_samples` is higher for more normal rows, and `predict` flags the lowest `contamination`
     of the training rows. Columns need no scaling. A tight group of many anomalies looks normal.
@@ -73,8 +73,7 @@ class MassForest(OutlierEstimator):
         self,
         n_estimators: int = 64,  # Number of trees, c
         *,
-        max_samples: int
-        | None = None,  # Rows for each tree, ψ; None is 256, or half of all if fewer
+        max_samples: int | None = None,  # Rows in a tree, ψ; None is 256, or half of all if fewer
         max_depth: int | None = None,  # Depth limit h, at most 32; None is 32, or log₂ ψ for "mass"
         leaf_size: int = 1,  # A cell with at most this many rows is a leaf, S
         scoring: str = "fenced",  # "fenced", "log_augmented", "augmented" or "mass"

@@ -49,7 +49,7 @@ def mass_1d(
     """The exact mass of each value of `x`, in input order: high in the core, low on the fringe.
 
     Mass is the expected number of values on the same side after `level` random cuts. Level 1
-    takes O(n log n) time. Higher levels take O(level * n²), and at most 4,096 distinct values.
+    takes `O(n log n)` time. Higher levels take `O(level * n²)`, and at most 4,096 distinct values.
 
     >>> mass_1d([0.10, 0.26, 0.54, 0.78, 0.90]).round(2)
     array([2.4 , 3.  , 3.35, 3.05, 2.6 ])

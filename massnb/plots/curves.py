@@ -36,7 +36,7 @@ def _rug(ax: Axes, values: Floats, low: float, high: float) -> None:
 # %% ../../nbs/plots/01_curves.ipynb #9d88d862
 def plot_mass_curve(
     x: Rows,  # One column of numbers
-    level: int = 1,  # Splits in a row, as in `mass_1d`
+    level: int = 1,  # Cuts before counting, as in `mass_1d`
     *,
     ax: Axes | None = None,  # Where to draw; by default, a new figure
 ) -> Axes:

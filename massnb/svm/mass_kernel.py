@@ -23,12 +23,12 @@ from .cells import MAX_TREES, cell_count, choose_depth, find_cells, learn_cells
 class MassFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Sparse features whose dot product is the share of trees in which two rows share a cell.
 
-    `transform` gives a CSR matrix with a column for each cell, and 1 / sqrt(n_estimators) in the
+    `transform` gives a CSR matrix with a column for each cell, and `1 / sqrt(n_estimators)` in the
     row's cell of each tree. The cells are the leaves of the `MassForest` in `forest_`, except that
     empty leaves are cut down to `max_depth` and rows far out of range are kept apart. A cell that
     held no training row has no entry, so a new row unlike any of them is all zeros.
 
-    `max_depth=None` stops where about one pair of rows in ten shares a cell, or at 2d + 1 for d
+    `max_depth=None` stops where about one pair of rows in ten shares a cell, or at `2d + 1` for `d`
     columns if that is less. Deeper trees give a narrower kernel, and a larger `leaf_size` widens
     it where rows are sparse. Columns need no scaling.
 
