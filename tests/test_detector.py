@@ -377,3 +377,10 @@ def test_a_column_of_zeros_and_ones_is_a_category():
     assert fresh.vip[report.anomaly].mean() < 0.15
     assert model.report(fresh.astype({"vip": bool})).score.equals(report.score)
     assert model.report(fresh[:1].assign(vip=2)).reason.item().startswith("vip is '2' (unseen")
+
+
+def test_the_smallest_tables():
+    with pytest.raises(ValueError, match="at least 5 rows"):
+        fit(np.ones((4, 2)), false_alarm_rate=0.5)
+    for rows in (np.ones((5, 2)), np.r_[np.ones((4, 2)), G[:1, :2]], G[:5, :2]):
+        assert fit(rows, false_alarm_rate=0.2).predict([[50, 50]]).tolist() == [-1]

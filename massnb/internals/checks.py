@@ -113,7 +113,7 @@ def _refuse_non_numbers(model: BaseEstimator, X: Rows) -> None:
         for name, dtype in nw.from_native(X).schema.items():
             if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object, nw.Unknown)):
                 raise ValueError(
-                    f"Column {name!r} holds {dtype.base_type().__name__} values, and "
+                    f"Column {name!r} holds {type(dtype).__name__} values, and "
                     f"{type(model).__name__} needs numbers. Convert or drop it, or use "
                     "massnb.Detector, which takes a table as it is."
                 )

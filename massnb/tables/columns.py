@@ -144,6 +144,8 @@ def count_levels(name: str, rows_with: Iterable[tuple[str, int]], n_blank: int) 
 
 
 def _as_flag(name: str, values: Floats, n_blank: int) -> Column | None:
+    if np.any(np.abs(values[:100] - 0.5) > 0.5):  # spares most columns three passes
+        return None
     counts = {"0": np.sum(values == 0), "1": np.sum(values == 1), "": np.isnan(values).sum()}
     is_flag = counts["0"] and counts["1"] and sum(counts.values()) == len(values)
     return count_levels(name, counts.items(), n_blank) if is_flag else None

@@ -162,6 +162,8 @@ class Detector(OutlierEstimator):
 
     def _draw(self, rng: np.random.Generator) -> Array:
         alarms_allowed(self.n_rows_, self.false_alarm_rate)
+        if self.n_rows_ < 5:  # or one fold could hold them all
+            raise ValueError(f"Detector needs at least 5 rows, got n_samples={self.n_rows_}.")
         size = int(min(self.n_rows_, max(50_000, 50 / self.false_alarm_rate)))
         return rng.choice(self.n_rows_, size, replace=False)
 

@@ -50,7 +50,7 @@ def _from_distinct(kind: str, index: Array, distinct: list[Any]) -> Values:
 
 def _read_array(array: Array) -> Values:
     if array.dtype.kind in "fiu":
-        return Values("number", array.astype(np.float64, copy=False))
+        return Values("number", np.ascontiguousarray(array, dtype=np.float64))
     if array.dtype.kind == "m":
         return Values("duration", array / np.timedelta64(1, "s"))
     if array.dtype.kind == "M":
