@@ -38,7 +38,13 @@ website:
       - section: Tables
         contents: tables/*[01][0-9]_*.ipynb
       - section: Guides
-        contents: guides/*
+        contents:
+          - guides/choosing.ipynb
+          - guides/tables.ipynb
+          - guides/monitoring.ipynb
+          - guides/dask.ipynb
+          - guides/coming_from.ipynb
+          - guides/svm_differences.ipynb
       - section: Reference
         contents: reference/*
       - section: Benchmarks

@@ -34,3 +34,16 @@ function Blocks(blocks)
   end
   return kept
 end
+
+-- Quarto adds jQuery and RequireJS, from the internet, to a page with any HTML output.
+-- Our HTML outputs are plain tables, and need neither.
+function Meta(meta)
+  for i, include in ipairs(meta["header-includes"] or {}) do
+    meta["header-includes"][i] = pandoc.Blocks(include):walk({
+      RawBlock = function(raw)
+        return raw.text:match("requirejs") and {} or raw
+      end,
+    })
+  end
+  return meta
+end

@@ -1,0 +1,1 @@
+code-fold: true # readers come for the figures
