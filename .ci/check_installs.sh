@@ -29,5 +29,5 @@ PYTHON
     fi
     rm massnb-demo.png # fails if no figure was saved
     env/bin/pip uninstall -q -y massnb
-    rm -rf env/lib/*/site-packages/massnb # compiled kernels, which pip does not know of
+    rm -rf env/lib/*/site-packages/massnb # compiled code, which pip does not know of
 done

@@ -7,12 +7,12 @@ from .mass.augmented_mass import MassForest
 from .mass.base_function import mass_1d
 from .mass.stream import MassStream
 from .mass.subsamples import MassAD
+from .storage.saving import load, save
 from .svm.mass_kernel import MassFeatures
 from .svm.mass_svm import MassSVM
 from .svm.one_class import OneClassSVM
-from .tables.dask import score_dask
+from .tables.blocks import score_dask
 from .tables.detector import Detector
-from .tables.saving import load, save
 
 __all__ = [
     "Detector",

@@ -9,18 +9,19 @@ __all__ = ['Tumours', 'load_tumours', 'detectors', 'report', 'report_with_reason
 import argparse
 import textwrap
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 from numba.core import event
+from sklearn.base import BaseEstimator
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from . import Detector, MassForest, OneClassSVM
-from .internals.checks import Array, Floats
+from .internals.types import Array, Floats
 from .plots import plot_frontier
 
 # %% ../nbs/demo.ipynb #d29a617b
@@ -40,7 +41,7 @@ def load_tumours() -> Tumours:
     return Tumours(data.data[kept], malignant[kept], kept, data.feature_names.tolist())
 
 # %% ../nbs/demo.ipynb #4f64e1a4
-def detectors() -> dict[str, Any]:
+def detectors() -> dict[str, BaseEstimator]:
     "A fresh copy of each detector, set to flag about one row in ten."
     return {
         "Mass forest": MassForest(contamination=0.1, random_state=0),
@@ -97,7 +98,7 @@ class _CompileNotice(event.Listener):
 
     def on_start(self, _: event.Event) -> None:
         if not self.given:
-            print("Compiling the kernels. Later runs reuse them and start faster.", flush=True)
+            print("Compiling the inner loops. Later runs reuse them and start faster.", flush=True)
         self.given = True
 
     def on_end(self, _: event.Event) -> None:

@@ -31,12 +31,15 @@ website:
       # Without a * straight after the folder, Quarto nests the pages in a second section.
       - section: Mass estimation
         contents: mass/*[01][0-9]_*.ipynb
+      - section: Streams
+        contents: mass/stream/*[01][0-9]_*.ipynb
       - section: The one-class SVM
         contents: svm/*[01][0-9]_*.ipynb
       - section: Plots
         contents: plots/*[01][0-9]_*.ipynb
       - section: Tables
         contents: tables/*[01][0-9]_*.ipynb
+      - storage/01_saving.ipynb
       - section: Guides
         contents:
           - guides/choosing.ipynb
@@ -51,7 +54,7 @@ website:
         contents: benchmarks/*.ipynb
       - section: Under the hood
         contents:
-          - auto: "{mass,svm,plots,tables}/[2-9]*.ipynb"
+          - auto: "{mass,mass/stream,svm,plots,tables,storage}/[2-9]*.ipynb"
           - auto: internals
 
 filters: [readme.lua]

@@ -3,7 +3,6 @@
 Run this file to store the cases that a new format version lacks. It never rewrites a file.
 """
 
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +19,7 @@ from massnb import (
     OneClassSVM,
     save,
 )
+from massnb.storage.upgrades import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -102,7 +102,6 @@ def cases():
 
     detector = Detector(0.05, use=["born"], random_state=0).fit(table := parcels(90, 0))
     yield "detector_table", detector, pd.concat([table, parcels(300, 1)], ignore_index=True)
-    yield "detector_array", Detector(0.1, random_state=0).fit(train[:30]), fresh
 
 
 def answers(model, rows):
@@ -129,7 +128,7 @@ def stored(path):
 
 
 if __name__ == "__main__":
-    folder = SAVED / f"v{sys.argv[1]}"
+    folder = SAVED / f"v{FORMAT_VERSION}"
     folder.mkdir(exist_ok=True)
     for name, model, rows in cases():
         if not (path := folder / f"{name}.massnb").exists():

@@ -3,6 +3,7 @@
 import _thread
 import multiprocessing
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -186,13 +187,22 @@ def test_an_interrupted_fit_leaves_the_earlier_one(make, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(sys.modules[type(model).__module__], "run_chunks", interrupt)
+        for module in (type(model).__module__, "massnb.mass.forest"):
+            patch.setattr(sys.modules[module], "run_chunks", interrupt)
         with pytest.raises(KeyboardInterrupt):
             model.fit(H)
     assert np.array_equal(model.score_samples(G), scores)
 
 
-def test_ctrl_c_stops_the_chunks():
+@pytest.fixture
+def ctrl_c():
+    """Python's usual handler, which a background shell leaves out."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_stops_the_chunks(ctrl_c):
     started = []
 
     def work(rows):

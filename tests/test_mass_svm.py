@@ -30,7 +30,7 @@ def test_nu_1_is_the_published_mass():
     X, new = np.random.default_rng(1).random((2, 400, 2))
     model = MassSVM(20, nu=1, max_samples=400, max_depth=6, random_state=0).fit(X)
     forest, least, most = model.features_.forest_, 0, 0
-    for tree, columns in enumerate(forest.trees_.column):
+    for tree, columns in enumerate(forest._forest.trees.cuts.column):
         boxes = forest.cells(tree)
         lower, upper = boxes.lower.min(axis=0), boxes.upper.max(axis=0)
         width = (upper - lower) / 2.0 ** np.bincount(columns, minlength=2)
@@ -107,7 +107,7 @@ def test_rows_do_not_meet_just_because_their_leaf_is_empty():
     X = np.random.default_rng(0).random((3000, 2))
     features = MassFeatures(max_samples=4, max_depth=16, random_state=0).fit(X)
     leaves = features.forest_.apply(X)
-    empty = np.flatnonzero(features.forest_.trees_.mass == 0)
+    empty = np.flatnonzero(features._forest.trees.mass == 0)
     assert np.isin(leaves, empty).mean() > 0.1
     assert features.transform(X)[:, empty].nnz == 0
 

@@ -1,48 +1,46 @@
-"""save and load: the same model comes back, and no file can do harm."""
+"""save and load: the same model comes back, old files keep opening, and no file can do harm."""
 
-import io
 import json
 import pickle
 import zipfile
-from pathlib import Path
+from copy import deepcopy
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
+from saved_cases import SAVED, answers, cases, stored
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
-from massnb import (
-    Detector,
-    MassAD,
-    MassFeatures,
-    MassForest,
-    MassStream,
-    MassSVM,
-    OneClassSVM,
-    load,
-    save,
-)
+from massnb import Detector, MassForest, MassStream, OneClassSVM, load, save
+from massnb.storage.archive import Record, read_archive, write_archive
+from massnb.storage.upgrades import FORMAT_VERSION, upgrade
 
-# Whole-number arithmetic, so that these rows are the same for ever and on every machine.
+# The rows of the first files. Whole-number arithmetic makes them the same on every machine.
 X = (np.arange(1, 61)[:, None] ** 2 * [7, 11, 13] % [61, 67, 71]) / 10
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
 MIXED = FRAME.assign(id=range(60), kind=["x", "y", None] * 20, c=FRAME.c.where(FRAME.c > 1))[:24]
-
-FITS = {
-    "MassAD": (MassAD(5, max_samples=16, random_state=0), FRAME),
-    "MassForest": (MassForest(5, random_state=0), X),
-    "MassFeatures": (MassFeatures(3, random_state=0), X),
-    "MassSVM": (MassSVM(5, nu=0.3, random_state=0), FRAME),
-    "MassStream": (MassStream(4, warm_up=20, random_state=0), X),
-    "OneClassSVM": (OneClassSVM(nu=0.3), X),
-    "OneClassSVM_linear": (OneClassSVM(kernel="linear"), X),
-    "OneClassSVM_precomputed": (OneClassSVM(kernel="precomputed"), X @ X.T),
-    "OneClassSVM_sparse": (OneClassSVM(kernel="laplacian"), sparse.csr_array(X * (X > 3))),
-    "Detector": (Detector(0.1, ignore=["b"], random_state=0), MIXED),
+FIRST_ROWS = {
+    "MassAD": FRAME,
+    "MassSVM": FRAME,
+    "Detector": MIXED,
+    "OneClassSVM_precomputed": X @ X.T,
+    "OneClassSVM_sparse": X * (X > 3),
 }
-VERSION_1 = Path(__file__).parent / "saved" / "v1"
+FIRST_DECISIONS = json.loads((SAVED / "v1" / "decisions.json").read_text())
+STORED = [path.with_suffix(".massnb") for path in sorted(SAVED.glob("*/*.parquet"))]
+NAMES = [path.stem for path in STORED if path.parent.name == f"v{FORMAT_VERSION}"]
+ONE_OF_EACH = [
+    "detector_table",
+    "forest_fenced",
+    "mass_ad_level_3",
+    "mass_svm",
+    "stream_keys",
+    "svm_linear",
+    "svm_precomputed",
+    "sparse_svm_rbf",
+]
 
 
 @pytest.fixture
@@ -50,16 +48,13 @@ def path(tmp_path):
     return tmp_path / "model.massnb"
 
 
+@cache
+def _fits():
+    return {name: (model, rows) for name, model, rows in cases()}
+
+
 def fitted(name):
-    model, rows = FITS[name]
-    return model.fit(rows)
-
-
-def answers(model, rows):
-    if isinstance(model, MassFeatures):
-        features = model.transform(rows)
-        return features @ np.arange(features.shape[1])
-    return model.decision_function(rows)
+    return deepcopy(_fits()[name])
 
 
 def members(path):
@@ -67,34 +62,89 @@ def members(path):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-def write(path, contents):
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, data in contents.items():
-            archive.writestr(name, data)
+def plain(file):
+    """The plain data of a file, in the current format."""
+    version, data = read_archive(file, FORMAT_VERSION)
+    upgrade(data, version)
+    return data
 
 
-@pytest.mark.parametrize("name", FITS)
+def records(data):
+    """Every record within plain data. Of a detector's nine like models, only the first."""
+    if isinstance(data, Record):
+        yield data
+        for name, value in data.fields.items():
+            yield from records(value[:1] if name == "models" else value)
+    elif isinstance(data, tuple):
+        for item in data:
+            yield from records(item)
+
+
+@pytest.fixture
+def load_plain(monkeypatch):
+    """`load`, given plain data in place of a file: quick enough for thousands of forgeries."""
+
+    def load_plain(data):
+        monkeypatch.setattr("massnb.storage.saving.read_archive", lambda *_: (FORMAT_VERSION, data))
+        return load("forged")
+
+    return load_plain
+
+
+def attributes(value):
+    """All that an object holds, however deep, in a form that == compares."""
+    if hasattr(value, "get_params"):
+        return type(value), attributes(vars(value))
+    if isinstance(value, dict):
+        return {name: attributes(item) for name, item in value.items()}
+    if isinstance(value, tuple):
+        return type(value), [*map(attributes, value)]
+    if isinstance(value, np.ndarray):
+        return (
+            value.dtype,
+            value.shape,
+            value.tolist() if value.dtype == object else value.tobytes(),
+        )
+    return value.random() if hasattr(value, "random") else value
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_the_whole_model_comes_back(name, path):
-    model, rows = fitted(name), FITS[name][1]
+    model, rows = fitted(name)
     save(model, path)
     loaded, first = load(path), members(path)
-    assert type(loaded) is type(model) and loaded.get_params() == model.get_params()
-    assert vars(loaded).keys() == vars(model).keys()
-    assert np.array_equal(answers(loaded, rows), answers(model, rows))
     save(loaded, path)
     assert members(path) == first
+    assert attributes(loaded) == attributes(model)
+    pd.testing.assert_frame_equal(answers(loaded, rows), answers(model, rows), check_exact=True)
 
 
-@pytest.mark.parametrize("name", FITS)
-def test_version_1_files_keep_opening(name):
-    expected = json.loads((VERSION_1 / "decisions.json").read_text())[name]
-    model = load(VERSION_1 / f"{name}.massnb")
-    assert answers(model, FITS[name][1]) == pytest.approx(expected, abs=1e-5)
+@pytest.mark.parametrize("file", STORED, ids=lambda file: f"{file.parent.name}/{file.stem}")
+def test_stored_files_give_their_answers_also_when_saved_again(file, path):
+    rows, expected = stored(file)
+    save(load(file), path)
+    for model in (load(file), load(path)):
+        pd.testing.assert_frame_equal(answers(model, rows), expected, check_dtype=False, atol=1e-6)
 
 
-def test_a_version_1_detector_still_gives_reasons():
-    report = load(VERSION_1 / "Detector.massnb").report(MIXED[:1].assign(a=900.0))
-    assert report.reason[0].startswith("a is 900 (usually")
+def test_the_current_version_has_stored_files():
+    assert set(NAMES) == set(_fits())
+
+
+@pytest.mark.parametrize("name", FIRST_DECISIONS)
+def test_the_first_files_keep_opening(name):
+    model, rows = load(SAVED / "v1" / f"{name}.massnb"), FIRST_ROWS.get(name, X)
+    found = (
+        answers(model, rows).features if name == "MassFeatures" else model.decision_function(rows)
+    )
+    assert list(found) == pytest.approx(FIRST_DECISIONS[name], abs=1e-5)
+
+
+def test_a_version_1_file_keeps_its_output_type_and_its_generator():
+    rows, _ = stored(file := SAVED / "v1" / "mass_ad_level_3.massnb")
+    assert isinstance(load(file).transform(rows), pd.DataFrame)
+    for kind in (np.random.Generator, np.random.RandomState):
+        assert type(load(SAVED / "v1" / f"forest_{kind.__name__}.massnb").random_state) is kind
 
 
 @pytest.mark.parametrize("cut", [0, 100, 250, 1234])
@@ -108,23 +158,42 @@ def test_a_stream_resumes_midway(cut, path):
     assert np.array_equal(resumed, MassStream(random_state=0).update(rows), equal_nan=True)
 
 
-@pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState])
-def test_a_random_generator_keeps_its_place(make, path):
-    model = MassForest(np.int64(3), random_state=make(0)).fit(X)
-    save(model, path)
-    assert load(path).random_state.random() == model.random_state.random()
+@pytest.mark.parametrize(
+    ("model", "rows"),
+    [
+        (MassForest(np.int64(3), contamination=np.float32(0.25)), X),
+        (MassStream(np.int64(3), patience=np.int64(30), warm_up=np.int32(20)), X),
+        (MassStream(), [{("a", 1): 0.5, None: 2, 7: 1}]),
+        (Detector(0.1, ignore=pd.Index(["a", "b", "c", "id"])), MIXED),  # no numbers are left
+        (Detector(0.1, ignore={"a"}, use=np.array(["id"])), MIXED),
+    ],
+)
+def test_unusual_parameters_and_keys(model, rows, path):
+    save(model.fit(rows), path)
+    assert np.array_equal(load(path).score_samples(rows), model.score_samples(rows))
 
 
 def test_what_cannot_be_saved_leaves_the_old_file(path):
     path.write_text("old")
+    broken = MassForest().fit(X)
+    broken.offset_ = "high"
     for model, error, message in [
         (MassForest(), NotFittedError, "not fitted"),
         (make_pipeline(MassForest()).fit(X), TypeError, "got Pipeline"),
         (OneClassSVM(kernel=lambda a, b: a @ b.T).fit(X), TypeError, "precomputed"),
+        (MassStream().fit([{b"key": 1}]), TypeError, "holds a bytes"),
+        (broken, ValueError, "offset must be"),
     ]:
         with pytest.raises(error, match=message):
             save(model, path)
     assert path.read_text() == "old"
+
+
+def test_a_threshold_set_by_hand_is_saved(path):
+    for model in (MassForest().fit(X), OneClassSVM().fit(X)):
+        for model.offset_ in (3, np.float32(2.5), np.array([4.0]), -np.inf):
+            save(model, path)
+            assert np.array_equal(load(path).predict(X), model.predict(X))
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(path, monkeypatch):
@@ -132,26 +201,30 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     path.write_text("old")
-    monkeypatch.setattr("massnb.tables.saving.write_array", disk_full)
+    monkeypatch.setattr("massnb.storage.archive.write_array", disk_full)
     with pytest.raises(OSError, match=r"No space left.*model\.massnb"):
-        save(fitted("MassForest"), path)
+        save(MassForest().fit(X), path)
     assert path.read_text() == "old" and list(path.parent.iterdir()) == [path]
 
 
-def test_truncated_foreign_and_newer_files(path):
-    save(fitted("MassForest"), path)
-    whole, contents = path.read_bytes(), members(path)
+def test_truncated_and_foreign_files(path):
+    whole = (SAVED / "v1" / "MassForest.massnb").read_bytes()
     for data in (b"", whole[: len(whole) // 2], whole[:-1], pickle.dumps(X)):
         path.write_bytes(data)
         with pytest.raises(ValueError, match=r"not written by massnb\.save, or is cut short"):
             load(path)
-    write(path, contents | {"model.json": contents["model.json"].replace(b'on": 1', b'on": 2')})
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+
+
+@pytest.mark.parametrize("version", [FORMAT_VERSION + 1, 0, -1, 1.5, "1", True, None])
+def test_unknown_versions_are_refused(version, path):
+    write_archive(path, version, plain(SAVED / "v1" / "MassForest.massnb"))
+    message = "Upgrade massnb" if version == FORMAT_VERSION + 1 else "no format version"
+    with pytest.raises(ValueError, match=message):
         load(path)
 
 
 def test_a_flipped_bit_is_noticed_or_harmless(path):
-    model = fitted("MassForest")
+    model = MassForest(5, random_state=0).fit(X)
     save(model, path)
     whole, refused = path.read_bytes(), 0
     for position in np.random.default_rng(0).integers(len(whole), size=100):
@@ -165,69 +238,78 @@ def test_a_flipped_bit_is_noticed_or_harmless(path):
     assert refused > 50
 
 
-def field_names(node, field=None):
-    """The field that holds each array member of a file."""
-    if isinstance(node, list):
-        return {k: v for item in node for k, v in field_names(item, field).items()}
-    if not isinstance(node, dict):
-        return {}
-    if "array" in node:
-        return {node["array"]: field}
-    return {k: v for name, item in node.items() for k, v in field_names(item, name).items()}
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_every_missing_or_unknown_field_is_named(name, load_plain):
+    data = plain(SAVED / "v1" / f"{name}.massnb")
+    for record in records(data):
+        for what, entries in ("field", record.fields), ("parameter", record.parameters or {}):
+            for field in list(entries):
+                entries["surprise"] = entries.pop(field)
+                message = f"lacks the {what} '{field}' and has the unknown {what} 'surprise'"
+                with pytest.raises(ValueError, match=message):
+                    load_plain(data)
+                entries[field] = entries.pop("surprise")
 
 
-READ_BY_NUMPY_ALONE = {"support_", "offset_", "dual_coef_", "strays_"}
-ANY_LENGTH = {"calibration", "rows"}
-INDICES = {"column", "first", "owners"}
+@pytest.mark.parametrize("field", ["offset_", "trees_", "leaf_scores_"])
+def test_an_upgrade_hides_no_missing_or_unknown_field(field, path):
+    _, data = read_archive(SAVED / "v1" / "MassForest.massnb", FORMAT_VERSION)
+    value = data.fields.pop(field)
+    for more, message in ({}, f"lacks the field '{field[:-1]}'"), ({field: value, "x": 1}, "'x'"):
+        write_archive(path, 1, Record(data.tag, data.fields | more, data.parameters))
+        with pytest.raises(ValueError, match=message):
+            load(path)
 
 
-@pytest.mark.parametrize("name", [n for n in FITS if n != "Detector"])
-def test_arrays_that_would_mislead_a_kernel_are_refused(name, path):
-    save(fitted(name), path)
-    contents = members(path)
-    for member, field in field_names(json.loads(contents["model.json"])).items():
-        array = np.load(io.BytesIO(contents[member]))
-        if field in READ_BY_NUMPY_ALONE or not array.size:
-            continue
-        forgeries = [array[:0], array[None], array.astype("c16")]
-        forgeries += [] if field in ANY_LENGTH else [array[:-1]]
-        forgeries += [array + 1000, ~array] if field in INDICES else []
-        for forgery in forgeries:
-            np.save(buffer := io.BytesIO(), forgery)
-            write(path, contents | {member: buffer.getvalue()})
-            with pytest.raises(ValueError, match="damaged"):
-                load(path)
+ANY_LENGTH = {
+    "Snapshot.calibration",
+    "Detector.calibration",
+    "StreamMemory.rows",
+    "Neighbours.rows",
+}
+INDICES = {"column", "first", "owners", "context", "fold", "vectors"}
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_arrays_that_would_mislead_compiled_code_are_refused(name, load_plain):
+    data, n_forged = plain(SAVED / "v1" / f"{name}.massnb"), 0
+    for record in records(data):
+        for field, array in record.fields.items():
+            if not (isinstance(array, np.ndarray) and array.size and array.dtype != object):
+                continue
+            forgeries = [array[None], array.astype("c16"), array.tolist(), None]
+            if field != "strangeness":  # read by NumPy, which checks each index
+                forgeries += [] if f"{record.tag}.{field}" in ANY_LENGTH else [array[:-1]]
+                forgeries += [array[:0], array[:, :-1]] if array.ndim == 2 else [array[:0]]
+            if field in INDICES and array.dtype.kind in "iu":
+                forgeries += [array + 1000, array - 1000]
+            for record.fields[field] in forgeries:
+                with pytest.raises(ValueError, match="damaged: model"):
+                    load_plain(data)
+                n_forged += 1
+            record.fields[field] = array
+    assert n_forged > 15
+    load_plain(data)
 
 
 @pytest.mark.parametrize(
-    "forge",
+    ("name", "tag", "field", "donor"),
     [
-        lambda m: m._replace(relations=m.relations._replace(precision=np.eye(1))),
-        lambda m: m._replace(memory=m.memory._replace(rows=m.memory.rows[:, :1])),
-        lambda m: m._replace(rulers=m.rulers._replace(context=np.full(9, -1))),
-        lambda m: m._replace(forest=fitted("MassForest")),
+        ("detector_table", "Model", "forest", "Detector"),
+        ("detector_table", "Model", "relations", "Detector"),
+        ("detector_table", "Model", "memory", "Detector"),
+        ("detector_table", "Model", "rulers", "Detector"),
+        ("detector_table", "Detector", "columns", "Detector"),
+        ("mass_svm", "MassSVM", "features", "MassSVM"),
+        ("mass_svm", "MassFeatures", "forest", "mass_features"),
+        ("stream_keys", "Snapshot", "forest", "MassStream"),
+        ("svm_linear", "Expansion", "kernel", "svm_rbf"),
+        ("svm_rbf", "Expansion", "kernel", "svm_precomputed"),
     ],
 )
-def test_a_detector_whose_parts_disagree_is_refused(forge, path):
-    model = load(VERSION_1 / "Detector.massnb")
-    model.folds_ = model.folds_._replace(models=(forge(model.folds_.models[0]),))
-    save(model, path)
-    with pytest.raises(ValueError, match="do not fit together"):
-        load(path)
-
-
-@pytest.mark.parametrize(
-    "forge",
-    [
-        lambda features: {"strays_": np.r_[features.strays_, 2**62]},
-        lambda features: {"strays_": features.strays_[None]},
-        lambda features: {"forest_": MassForest(5).fit(X[:, :2])},
-        lambda features: {"forest_": MassForest(50).fit(X)},
-    ],
-)
-def test_a_mass_svm_whose_parts_disagree_is_refused(forge, path):
-    model = load(VERSION_1 / "MassSVM.massnb")
-    vars(model.features_).update(forge(model.features_))
-    save(model, path)
-    with pytest.raises(ValueError, match="do not fit together"):
-        load(path)
+def test_a_sound_part_of_another_model_is_refused(name, tag, field, donor, load_plain):
+    data, other = (plain(SAVED / "v1" / f"{each}.massnb") for each in (name, donor))
+    ours, theirs = (next(r for r in records(each) if r.tag == tag) for each in (data, other))
+    ours.fields[field] = theirs[field]
+    with pytest.raises(ValueError, match=r"damaged: model.* must"):
+        load_plain(data)

@@ -44,11 +44,15 @@ def test_scores_and_attributes_match_scikit_learn(parameters, nu, container):
     np.testing.assert_allclose(
         ours.decision_function(fresh), theirs.decision_function(fresh), atol=1e-2
     )
-    names = ["offset_", "intercept_", "n_support_", "fit_status_", "shape_fit_"]
-    for name in names + ["coef_"] * (ours.kernel == "linear"):
+    # The offsets and the direction are as exact as `tol`; the rest are whole numbers.
+    tolerances = {"offset_": 2e-3, "intercept_": 2e-3, "fit_status_": 0, "shape_fit_": 0}
+    for name, atol in (tolerances | ({"coef_": 2e-3} if ours.kernel == "linear" else {})).items():
         mine, expected = getattr(ours, name), getattr(theirs, name)
         assert (type(mine), np.shape(mine)) == (type(expected), np.shape(expected))
-        np.testing.assert_allclose(dense(mine), dense(expected), atol=2)
+        np.testing.assert_allclose(dense(mine), dense(expected), rtol=0, atol=atol)
+    assert ours.n_support_.tolist() == [len(ours.support_)]
+    # A row on the very frontier may hold a trace of weight in one solution and none in the other.
+    assert len(np.setxor1d(ours.support_, theirs.support_)) <= 1
     assert sparse.issparse(ours.dual_coef_) == sparse.issparse(theirs.dual_coef_)
     assert hasattr(ours, "coef_") == hasattr(theirs, "coef_")
     np.testing.assert_array_equal(dense(ours.support_vectors_), dense(X)[ours.support_])

@@ -14,13 +14,13 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from sklearn.base import BaseEstimator, OutlierMixin
 
-from .checks import Array, Floats, Rows
+from .types import Array, Floats, Rows
 
 # %% ../../nbs/internals/04_estimator.ipynb #48f19a96
 class OutlierEstimator(OutlierMixin, BaseEstimator):
     "Base of the estimators: derives decisions and labels from `score_samples` and `offset_`."
 
-    offset_: Any
+    offset_: Any  # a float, or as in scikit-learn's SVM an array of one; it may be a property
 
     def score_samples(self, X: Rows) -> Floats:
         "One score for each row of `X`, higher for more normal rows."
@@ -35,14 +35,14 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
 # %% ../../nbs/internals/04_estimator.ipynb #a5890912
-_Method = TypeVar("_Method", bound=Callable[..., Any])
+_Method = TypeVar("_Method", bound=Callable[..., object])
 
 
 def atomic(fit: _Method) -> _Method:
     "Make a method change its estimator wholly, or not at all."
 
     @wraps(fit)
-    def fit_a_draft(self: BaseEstimator, *args: Any, **kwargs: Any) -> Any:
+    def fit_a_draft(self: BaseEstimator, *args: object, **kwargs: object) -> object:
         draft = copy(self)
         result = fit(draft, *args, **kwargs)
         self.__dict__ = draft.__dict__

@@ -10,11 +10,12 @@ import math
 
 import numpy as np
 
-from .checks import Array, Floats, as_floats
-from .compile import kernel
+from .checks import as_floats
+from .compile import compiled
+from .types import Array, Floats
 
 # %% ../../nbs/internals/05_sampling.ipynb #cfeb4878
-@kernel()
+@compiled()
 def _replace_repeats(picks: Array, taken: Array) -> Array:
     for rows in picks:
         for i in range(len(rows)):

@@ -6,17 +6,16 @@
 __all__ = ['anomaly_roc_auc']
 
 # %% ../../nbs/internals/07_scorer.ipynb #8352c34b
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .checks import Rows
+from .types import Rows, Scorer
 
 # %% ../../nbs/internals/07_scorer.ipynb #6ac2a01c
 def anomaly_roc_auc(
-    model: Any,  # A fitted detector or pipeline whose `score_samples` is higher for normal rows
+    model: Scorer,  # A fitted detector or pipeline whose `score_samples` is higher for normal rows
     X: Rows,
-    y: Any,  # 1 or True for an anomaly, 0 or False for a normal row
+    y: ArrayLike,  # 1 or True for an anomaly, 0 or False for a normal row
 ) -> float:
     """The chance that `model` scores an anomaly (`y` is 1) as stranger than a normal row (0).
 

@@ -7,38 +7,27 @@ __all__ = ['leaf_scores', 'MassForest']
 
 # %% ../../nbs/mass/04_augmented_mass.ipynb #f9d6f2ff
 import math
+from functools import partial
 from typing import Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from massnb.internals.checks import (
-    Array,
-    Floats,
-    Rows,
-    Seed,
-    as_floats,
     check_choice,
     check_finite,
     check_integer,
-    check_number,
+    check_rate,
     check_rows,
     check_seed,
 )
 from ..internals.estimator import OutlierEstimator, atomic, offset_for_share
 from ..internals.sampling import draw_pool
 from ..internals.threads import run_chunks
-from .fences import fit_fences, penalty, rows_to_learn, standardise, without_fences
+from ..internals.types import Array, Floats, Rows, Seed
+from .forest import grow_forest
 from .paths import PATH_BITS
-from massnb.mass.trees import (
-    Cells,
-    Trees,
-    chunk_rows,
-    find_leaves,
-    grow_trees,
-    sum_leaves,
-    tree_cells,
-)
+from .trees import Cells, Trees, tree_cells
 
 # %% ../../nbs/mass/04_augmented_mass.ipynb #0e2414c8
 def leaf_scores(trees: Trees, scoring: str) -> Floats:
@@ -49,7 +38,7 @@ def leaf_scores(trees: Trees, scoring: str) -> Floats:
         scores = trees.mass * 2.0**trees.depth
     else:
         scores = trees.depth + np.log2(np.maximum(trees.mass, 1))
-    return np.asarray(scores / len(trees.column))
+    return np.asarray(scores / len(trees.cuts.column))
 
 # %% ../../nbs/mass/04_augmented_mass.ipynb #e367b114
 class MassForest(OutlierEstimator):
@@ -98,24 +87,25 @@ class MassForest(OutlierEstimator):
         X = check_rows(self, X, fitting=True)
         size = min(self.max_samples or min(256, len(X) // 2 + 1), len(X))
         pool = draw_pool(rng, X, size, self.contamination)
-        is_fenced, is_fixed_depth = self.scoring == "fenced", self.scoring == "mass"
-        fences = fit_fences(pool)
-        self.fences_ = fences if is_fenced else without_fences(fences)
-        Z, excess = standardise(pool, *self.fences_)
-        depth = self.max_depth or (
-            math.ceil(math.log2(max(size, 2))) if is_fixed_depth else PATH_BITS
+        is_fixed_depth = self.scoring == "mass"
+        depth = math.ceil(math.log2(max(size, 2))) if is_fixed_depth else PATH_BITS
+        self._forest = grow_forest(
+            pool,
+            rng,
+            partial(leaf_scores, scoring=self.scoring),
+            n_trees=self.n_estimators,
+            subsample_size=size,
+            max_depth=self.max_depth or depth,
+            leaf_size=0 if is_fixed_depth else min(self.leaf_size, size),
+            fenced=self.scoring == "fenced",
         )
-        leaf_size = 0 if is_fixed_depth else min(self.leaf_size, size)
-        learnt = Z.compress(rows_to_learn(excess), axis=1)
-        self.trees_ = grow_trees(learnt, rng, self.n_estimators, size, depth, leaf_size, is_fenced)
-        self.leaf_scores_ = leaf_scores(self.trees_, self.scoring)
-        self.offset_ = offset_for_share(self._score(pool), self.contamination)
+        self.offset_ = offset_for_share(self._forest.scores(pool, self.n_jobs), self.contamination)
         return self
 
     def score_samples(self, X: Rows) -> Floats:
         "The mean over the trees of each row's leaf score, higher for more normal rows."
         X = check_rows(self, X, finite=False)
-        scores = self._score(X)
+        scores = self._forest.scores(X, self.n_jobs)
         if math.isnan(scores.min()):
             check_finite(self, X)
         return scores
@@ -123,37 +113,26 @@ class MassForest(OutlierEstimator):
     def apply(self, X: Rows) -> Array:
         "Each row's leaf in each tree, shaped (rows, trees). Leaves are numbered across the forest."
         X = check_rows(self, X)
-        leaves = np.empty((len(X), len(self.trees_.column)), np.int32)
+        leaves = np.empty((len(X), self._forest.n_trees), np.int32)
 
         def find(rows: slice) -> None:
-            Z, _ = standardise(as_floats(X[rows]), *self.fences_)
-            leaves[rows] = find_leaves(self.trees_, Z).T
+            leaves[rows] = self._forest.locate(X[rows]).leaves.T
 
-        run_chunks(find, len(X), chunk_rows(self.trees_), self.n_jobs)
+        run_chunks(find, len(X), self._forest.chunk_rows, self.n_jobs)
         return leaves
 
     def mass_and_depth(self, X: Rows) -> tuple[Array, Array]:
         "The mass m and the depth l of each row's leaf in each tree, both shaped (rows, trees)."
         leaves = self.apply(X)
-        return self.trees_.mass[leaves], self.trees_.depth[leaves]
+        return self._forest.trees.mass[leaves], self._forest.trees.depth[leaves]
 
     def cells(self, tree: int = 0) -> Cells:
         "The leaves of one tree: `lower` and `upper` corners in data units, `mass` and `depth`."
         check_is_fitted(self)
-        check_integer("tree", tree, 0, len(self.trees_.column) - 1)
-        lower, upper, mass, depth = tree_cells(self.trees_, tree)
-        centre, spread = self.fences_.centre, self.fences_.spread
+        check_integer("tree", tree, 0, self._forest.n_trees - 1)
+        lower, upper, mass, depth = tree_cells(self._forest.trees, tree)
+        centre, spread = self._forest.fences.centre, self._forest.fences.spread
         return Cells(centre + spread * lower, centre + spread * upper, mass, depth)
-
-    def _score(self, X: Array) -> Floats:
-        scores = np.empty(len(X))
-
-        def score(rows: slice) -> None:
-            Z, excess = standardise(as_floats(X[rows]), *self.fences_)
-            scores[rows] = sum_leaves(self.trees_, self.leaf_scores_, Z) - penalty(excess)
-
-        run_chunks(score, len(X), chunk_rows(self.trees_), self.n_jobs)
-        return scores
 
     def _check_parameters(self) -> None:
         check_integer("n_estimators", self.n_estimators, 1)
@@ -163,4 +142,4 @@ class MassForest(OutlierEstimator):
             check_integer("max_depth", self.max_depth, 1, PATH_BITS)
         check_integer("leaf_size", self.leaf_size, 1)
         check_choice("scoring", self.scoring, ("fenced", "log_augmented", "augmented", "mass"))
-        check_number("contamination", self.contamination, 0, 0.5, "(]")
+        check_rate("contamination", self.contamination)

@@ -9,7 +9,8 @@ __all__ = ['mass_1d']
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..internals.checks import Array, Floats, check_integer
+from ..internals.checks import check_integer
+from ..internals.types import Array, Floats
 
 # %% ../../nbs/mass/01_base_function.ipynb #86a0bc2f
 def _level_one(values: Floats, counts: Array) -> Floats:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..internals.checks import Array, Floats
-from ..internals.compile import kernel
+from ..internals.compile import compiled
+from ..internals.types import Array, Floats
 
 # %% ../../nbs/mass/06_fences.ipynb #54f26465
 class Fences(NamedTuple):
@@ -52,11 +52,10 @@ def fit_fences(rows: Floats) -> Fences:
     return Fences(centre, spread, low, high, toll, 16.0)
 
 # %% ../../nbs/mass/06_fences.ipynb #aa44365d
-@kernel()
-def standardise(
-    X: Floats, centre: Floats, spread: Floats, low: Floats, high: Floats, toll: Floats, reach: float
-) -> tuple[Array, Floats]:
+@compiled()
+def standardise(X: Floats, fences: Fences) -> tuple[Array, Floats]:
     "`X` in spreads, shaped (columns, rows), and each row's excess: NaN if a value is not finite."
+    centre, spread, low, high, toll, reach = fences
     Z = np.empty((X.shape[1], len(X)), np.float32)
     excess = np.zeros(len(X))
     strip = np.empty(128)
@@ -75,6 +74,7 @@ def standardise(
     return Z, excess
 
 
+@compiled()
 def penalty(excess: Floats) -> Floats:
     "What an excess takes off a row's mean log augmented mass."
     return 2 * np.log2(1 + excess)

@@ -8,7 +8,7 @@ __all__ = ['work_space']
 # %% ../../nbs/mass/03_half_space_trees.ipynb #d7a0168d
 import numpy as np
 
-from ..internals.checks import Array
+from ..internals.types import Array
 
 # %% ../../nbs/mass/03_half_space_trees.ipynb #2ebbb081
 def work_space(lowest: Array, highest: Array, rng: np.random.Generator) -> tuple[Array, Array]:

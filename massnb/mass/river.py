@@ -8,12 +8,13 @@ __all__ = ['RiverMassStream']
 # %% ../../nbs/mass/25_river.ipynb #21b7fdda
 import math
 from copy import deepcopy
-from typing import Any
 
+import numpy as np
 from river.base import AnomalyDetector
 
-from .records import read_records
+from ..internals.types import Floats, KeyedRow, Keys
 from .stream import MassStream
+from .stream.records import read_records
 
 # %% ../../nbs/mass/25_river.ipynb #1fd5ae14
 class RiverMassStream(AnomalyDetector):
@@ -37,9 +38,9 @@ class RiverMassStream(AnomalyDetector):
             raise TypeError(f"start must be a MassStream or None, got {start!r}.")
         self.start = start
         self.stream = MassStream() if start is None else deepcopy(start)
-        self._last_read: Any = None, None, None
+        self._last_read: tuple[Keys | None, KeyedRow | None, Floats] = None, None, np.empty(0)
 
-    def learn_one(self, x: dict[Any, Any]) -> None:
+    def learn_one(self, x: KeyedRow) -> None:
         "Learn the row `x`."
         keys, scored, row = self._last_read
         if x == scored and keys is self.stream.keys_:  # the usual case: spare a second reading
@@ -47,7 +48,7 @@ class RiverMassStream(AnomalyDetector):
         else:
             self.stream.partial_fit(x)
 
-    def score_one(self, x: dict[Any, Any]) -> float:
+    def score_one(self, x: KeyedRow) -> float:
         "The share of ordinary rows that are less strange than `x`."
         if not hasattr(self.stream, "keys_"):
             return 0.0

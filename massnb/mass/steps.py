@@ -6,17 +6,28 @@
 __all__ = ['find_steps', 'sum_steps']
 
 # %% ../../nbs/mass/20_steps.ipynb #afe98020
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.base import BaseContext
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
 
-from ..internals.checks import Array, Floats
-from ..internals.compile import kernel
+from ..internals.compile import compiled
+from ..internals.types import Array, Floats
 
 # %% ../../nbs/mass/20_steps.ipynb #862f5d62
-def _typed_pick(typing_context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _typed_pick(
+    typing_context: Context, condition: types.Type, if_true: types.Type, if_false: types.Type
+) -> tuple[Signature, Callable[..., ir.Value]]:
+    def generate(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        arguments: Sequence[ir.Value],
+    ) -> ir.Value:
         choice = builder.select(*arguments)
         choice.set_metadata("unpredictable", builder.module.add_metadata([]))
         return choice
@@ -24,16 +35,18 @@ def _typed_pick(typing_context: Any, condition: Any, if_true: Any, if_false: Any
     return if_true(condition, if_true, if_false), generate
 
 
-_pick = intrinsic(_typed_pick)
+_pick: Callable[[bool, np.uint64, np.uint64], np.uint64] = intrinsic(_typed_pick)
 
 
-@kernel(inline=True)
-def _advance(starts: Array, at: Any, stride: Any, key: Any) -> Any:
+@compiled(inline=True)
+def _advance(starts: Array, at: np.uint64, stride: np.uint64, key: float) -> np.uint64:
     return _pick(starts[at + stride] <= key, at + stride, at)
 
 # %% ../../nbs/mass/20_steps.ipynb #e2b783cd
-@kernel(inline=True)
-def _advance_four(starts: Array, at: Any, stride: Any, keys: Any) -> Any:
+@compiled(inline=True)
+def _advance_four(
+    starts: Array, at: tuple[np.uint64, ...], stride: np.uint64, keys: tuple[float, ...]
+) -> tuple[np.uint64, ...]:
     return (
         _advance(starts, at[0], stride, keys[0]),
         _advance(starts, at[1], stride, keys[1]),
@@ -42,18 +55,19 @@ def _advance_four(starts: Array, at: Any, stride: Any, keys: Any) -> Any:
     )
 
 
-@kernel(inline=True)
-def _four(keys: Array, row: int) -> Any:
+@compiled(inline=True)
+def _four(keys: Array, row: int) -> tuple[float, ...]:
     at = np.uint32(row)
     return keys[at], keys[at + np.uint32(1)], keys[at + np.uint32(2)], keys[at + np.uint32(3)]
 
 
-@kernel(inline=True)
-def _search(keys: Array, starts: Array, begin: Any, end: Any, found: Array) -> None:
+@compiled(inline=True)
+def _search(keys: Array, starts: Array, begin: np.uint64, end: np.uint64, found: Array) -> None:
     one = np.uint64(1)
     for row in range(0, len(keys) - 7, 8):
         low_keys, high_keys = _four(keys, row), _four(keys, row + 4)
-        low = high = (begin, begin, begin, begin)
+        low: tuple[np.uint64, ...] = (begin, begin, begin, begin)
+        high = low
         size = end - begin
         while size > one:
             stride = size >> one
@@ -71,7 +85,7 @@ def _search(keys: Array, starts: Array, begin: Any, end: Any, found: Array) -> N
         found[row] = at
 
 # %% ../../nbs/mass/20_steps.ipynb #7a2aeef0
-@kernel()
+@compiled()
 def find_steps(keys: Array, first: Array, starts: Array) -> Array:
     "The index in `starts` of the step that holds each key, shaped like `keys`."
     found = np.empty(keys.shape, np.uint32)
@@ -80,7 +94,7 @@ def find_steps(keys: Array, first: Array, starts: Array) -> Array:
     return found
 
 
-@kernel()
+@compiled()
 def sum_steps(keys: Array, first: Array, starts: Array, values: Floats) -> Floats:
     "For each row (column of `keys`), the sum of all step functions."
     found = np.empty(keys.shape[1], np.uint32)

@@ -12,19 +12,16 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from massnb.internals.checks import (
-    Array,
-    Floats,
-    Rows,
-    Seed,
     as_floats,
     check_integer,
-    check_number,
+    check_rate,
     check_rows,
     check_seed,
 )
 from ..internals.estimator import OutlierEstimator, atomic, offset_for_share
 from ..internals.sampling import draw_pool, draw_subsamples
 from ..internals.threads import run_chunks
+from ..internals.types import Array, Floats, Rows, Seed
 from .base_function import mass_1d
 from .steps import find_steps, sum_steps
 
@@ -108,7 +105,7 @@ class MassAD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OutlierEstimator
         "Build the tables from the rows of `X`, and set the threshold. `y` is ignored."
         check_integer("n_estimators", self.n_estimators, 1)
         check_integer("max_samples", self.max_samples, 2)
-        check_number("contamination", self.contamination, 0, 0.5, "(]")
+        check_rate("contamination", self.contamination)
         rng = check_seed(self.random_state)
         X = check_rows(self, X, fitting=True)
         columns = rng.integers(X.shape[1], size=self.n_estimators)

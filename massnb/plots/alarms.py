@@ -8,18 +8,24 @@ __all__ = ['plot_scores', 'plot_timeline', 'plot_reasons']
 # %% ../../nbs/plots/04_alarms.ipynb #7bb1771c
 import textwrap
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from numpy.typing import ArrayLike
 
-from ..internals.checks import Array, Floats, Rows, check_integer
+from ..internals.checks import check_integer
+from ..internals.frames import Source, read_values
+from ..internals.types import Array, Floats, Rows, Scorer
 from .style import BLUE, INK, VERMILION, dots, labelled_axes
-from ..tables.frames import Source, read_values
+from ..tables.detector import Detector
 
 # %% ../../nbs/plots/04_alarms.ipynb #647ea94a
+_Places = TypeVar("_Places", float, Floats)
+
+
 class _View(NamedTuple):
     "Scores as they are drawn: logarithms if `is_log`, and moved to the edge if they lie beyond it."
 
@@ -30,11 +36,11 @@ class _View(NamedTuple):
     is_beyond: Array
     labels: tuple[str, str]  # of the axis, and of the scores beyond it
 
-    def as_scores(self, places: Any) -> Any:
+    def as_scores(self, places: _Places) -> _Places:
         return 10**places if self.is_log else places
 
 
-def _view(model: Any, X: Rows, scores: Any) -> _View:
+def _view(model: Scorer, X: Rows | None, scores: ArrayLike | None) -> _View:
     name, threshold = "score (lower is stranger)", 0.0
     if X is None and scores is None:
         raise ValueError("Give either X or scores.")
@@ -82,10 +88,10 @@ def _legend_above(ax: Axes) -> None:
 
 # %% ../../nbs/plots/04_alarms.ipynb #d5e3ca93
 def plot_scores(
-    model: Any,  # Any fitted detector, or a pipeline that ends in one
-    X: Rows = None,  # The rows to score, in the form that `model` takes
+    model: Scorer,  # Any fitted detector, or a pipeline that ends in one
+    X: Rows | None = None,  # The rows to score, in the form that `model` takes
     *,
-    scores: Any = None,  # Scores that `model` has already given, instead of `X`
+    scores: ArrayLike | None = None,  # Scores that `model` has already given, instead of `X`
     ax: Axes | None = None,  # Where to draw; by default, a new figure
 ) -> Axes:
     """Draw a histogram of the scores of `X`, split at the threshold of `model`. Returns the axes.
@@ -123,7 +129,7 @@ def plot_scores(
     return ax
 
 # %% ../../nbs/plots/04_alarms.ipynb #81a54f43
-def _times(X: Rows, time: Any, n_rows: int) -> tuple[Floats, bool, str]:
+def _times(X: Rows | None, time: ArrayLike | None, n_rows: int) -> tuple[Floats, bool, str]:
     "Each row's time as a number, whether that is in seconds since 1970, and the axis label."
     if time is None:
         return np.arange(float(n_rows)), False, "row position"
@@ -162,11 +168,13 @@ def _one_per_square(x: Floats, y: Floats, chosen: Array) -> Array:
 
 
 def plot_timeline(
-    model: Any,  # Any fitted detector, or a pipeline that ends in one
-    X: Rows = None,  # The rows to score, in the form that `model` takes
-    time: Any = None,  # The name of a column of `X`, or one time for each row; None for row order
+    model: Scorer,  # Any fitted detector, or a pipeline that ends in one
+    X: Rows | None = None,  # The rows to score, in the form that `model` takes
+    time: ArrayLike
+    | None = None,  # The name of a column of `X`, or one time for each row; None for row order
     *,
-    scores: Any = None,  # Scores that `model` has already given, as from `MassStream.update`
+    scores: ArrayLike
+    | None = None,  # Scores that `model` has already given, as from `MassStream.update`
     ax: Axes | None = None,  # Where to draw; by default, a new figure
 ) -> Axes:
     """Draw each row's score against `time` or row order, marking the alarms. Returns the axes.
@@ -206,7 +214,7 @@ def plot_timeline(
 
 # %% ../../nbs/plots/04_alarms.ipynb #6c9ed1a2
 def plot_reasons(
-    detector: Any,  # A fitted `Detector`
+    detector: Detector,  # A fitted `Detector`
     X: Rows,  # A table of one row; of several, the strangest is drawn
     *,
     max_columns: int = 10,  # Columns to show, from the most blamed
@@ -228,7 +236,9 @@ def plot_reasons(
     if len(scores) == 0:
         raise ValueError("There is nothing to draw: X has no rows.")
     place, frame = int(scores.argmin()), Source(X).frame
-    row = X[place : place + 1] if frame is None else frame[place : place + 1].to_native()
+    row = (
+        cast(Array, X)[place : place + 1] if frame is None else frame[place : place + 1].to_native()
+    )
     blamed = Source(detector.explain(row)).columns
     blame = {name: float(read_values(column).data[0]) for name, column in blamed.items()}
     used = blame.keys() - detector.set_aside_.keys()

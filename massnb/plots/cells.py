@@ -13,13 +13,14 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LogNorm
 
-from ..internals.checks import Rows
+from ..internals.types import Rows
+from ..mass.augmented_mass import MassForest
 from .style import GREY, INK, MASS_RAMP, Columns, dots, labelled_axes, view_of
 
 # %% ../../nbs/plots/03_cells.ipynb #12973501
 def plot_cells(
-    forest: Any,  # A `MassForest` fitted on two columns
-    X: Rows = None,  # Rows to draw and zoom in on; without them, the whole work space shows
+    forest: MassForest,  # A `MassForest` fitted on two columns
+    X: Rows | None = None,  # Rows to draw and zoom in on; without them, the whole work space shows
     tree: int = 0,  # Which of the forest's trees
     *,
     ax: Axes | None = None,  # Where to draw; by default, a new figure

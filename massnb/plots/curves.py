@@ -6,13 +6,13 @@
 __all__ = ['plot_mass_curve', 'plot_decision_curve']
 
 # %% ../../nbs/plots/01_curves.ipynb #6899e556
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from .. import mass_1d
-from ..internals.checks import Floats, Rows, check_integer
+from ..internals.checks import check_integer
+from ..internals.types import Floats, Rows, Scorer
 from massnb.plots.style import (
     BLUE,
     COLOURS,
@@ -66,10 +66,10 @@ def plot_mass_curve(
 
 # %% ../../nbs/plots/01_curves.ipynb #6a7cd15d
 def plot_decision_curve(
-    model: Any,  # Fitted on one column; has `decision_function`
+    model: Scorer,  # Fitted on one column; has `decision_function`
     X: Rows,  # The rows to mark on the rug, in the form that `model` takes
     *,
-    limits: Any = None,  # (left, right); by default, the rows and a margin
+    limits: ArrayLike | None = None,  # (left, right); by default, the rows and a margin
     resolution: int = 1000,  # Points at which `model` is asked
     ax: Axes | None = None,  # Where to draw; by default, a new figure
 ) -> Axes:

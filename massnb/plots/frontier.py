@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
-from ..internals.checks import Floats, Rows, check_integer
+from ..internals.checks import check_integer
+from ..internals.types import Floats, Rows, Scorer
 from massnb.plots.style import (
     ANOMALY_RAMP,
     BLUE,
@@ -50,12 +52,13 @@ _UNDER_THE_AXES = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.12), "ncols
 
 # %% ../../nbs/plots/02_frontier.ipynb #9b1b8e14
 def plot_frontier(
-    model: Any,  # Fitted on two columns; has `decision_function` and `predict`
+    model: Scorer,  # Fitted on two columns; has `decision_function` and `predict`
     X: Rows,  # The training rows, in the form that `model` takes
-    normal: Rows = None,  # New rows known to be normal
-    outliers: Rows = None,  # New rows known to be anomalies
+    normal: Rows | None = None,  # New rows known to be normal
+    outliers: Rows | None = None,  # New rows known to be anomalies
     *,
-    limits: Any = None,  # ((left, right), (bottom, top)); by default, all rows and a margin
+    limits: ArrayLike
+    | None = None,  # ((left, right), (bottom, top)); by default, all rows and a margin
     resolution: int = 300,  # Grid points along each side
     ax: Axes | None = None,  # Where to draw; by default, a new figure
 ) -> Axes:

@@ -8,14 +8,13 @@ __all__ = ['sliders']
 # %% ../../nbs/plots/21_sliders.ipynb #ae62b8e3
 from collections.abc import Callable, Iterable
 from inspect import signature
-from typing import Any
 
 import matplotlib.pyplot as plt
 
 # %% ../../nbs/plots/21_sliders.ipynb #c6c08d04
 def sliders(
     draw: Callable[..., object],  # Draws a figure, and has a default for each parameter
-    **choices: Iterable[Any],  # For each parameter to vary, its values, the default among them
+    **choices: Iterable[object],  # For each parameter to vary, its values, the default among them
 ) -> None:
     """Show `draw()`; in Jupyter, with a slider for each of `choices`. Needs ipywidgets.
 
@@ -33,7 +32,7 @@ def sliders(
         if name not in defaults or defaults[name] not in values:
             raise ValueError(f"draw needs a parameter {name} whose default is one of {values}.")
 
-    def show(**values: Any) -> None:
+    def show(**values: object) -> None:
         draw(**values)
         plt.show()
 

@@ -15,8 +15,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from numpy.typing import ArrayLike
 
-from ..internals.checks import Floats, Rows
+from ..internals.types import Floats, Rows
 
 # %% ../../nbs/plots/20_style.ipynb #aa8dda51
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
@@ -36,7 +37,7 @@ def labelled_axes(ax: Axes | None, x: str, y: str, size: tuple[float, float]) ->
     return ax
 
 
-def view_of(values: Floats, limits: Any = None) -> Floats:
+def view_of(values: Floats, limits: ArrayLike | None = None) -> Floats:
     "The low and high end of each column's axis: `limits`, or else the data and a margin."
     if limits is None:
         finite = np.ma.masked_invalid(values)
@@ -60,7 +61,7 @@ def dots(n_rows: int, large: bool = False) -> dict[str, Any]:
 class Columns:
     "The `count` columns of `X`: their labels, and the way to plain numbers and back."
 
-    def __init__(self, X: Rows, count: int, model: Any = None) -> None:
+    def __init__(self, X: Rows | None, count: int, model: object = None) -> None:
         fitted_names = getattr(model, "feature_names_in_", [])
         given = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
         if isinstance(given, nw.Series) and given.name is not None and len(fitted_names):

@@ -8,20 +8,19 @@ __all__ = ['MAX_TREES', 'choose_depth', 'cell_count', 'learn_cells', 'find_cells
 # %% ../../nbs/svm/28_cells.ipynb #010d8771
 import numpy as np
 
-from ..internals.checks import Array, Floats, as_floats
-from ..internals.compile import kernel
+from ..internals.checks import as_floats
+from ..internals.compile import compiled
 from ..internals.threads import run_chunks
-from ..mass.augmented_mass import MassForest
+from ..internals.types import Array, Floats
 from ..mass.fences import penalty, standardise
-from ..mass.paths import PATH_BITS, trace
-from ..mass.steps import find_steps
-from ..mass.trees import chunk_rows
+from ..mass.forest import Forest
+from ..mass.paths import PATH_BITS
 
 # %% ../../nbs/svm/28_cells.ipynb #249ee896
-def choose_depth(forest: MassForest, rows: Array) -> int:
+def choose_depth(forest: Forest, rows: Array) -> int:
     "The depth that parts nine in ten pairs of shuffled `rows`, or a limit set by their columns."
-    Z, _ = standardise(as_floats(rows), *forest.fences_)
-    paths = trace(Z, *forest.trees_[:4])
+    Z, _ = standardise(as_floats(rows), forest.fences)
+    paths = forest.locate(rows).paths
     differences = paths ^ np.roll(paths, 1, axis=1)
     parted_at = PATH_BITS + 1 - np.frexp(differences[differences > 0])[1]
     depth = np.quantile(parted_at, 0.9, method="higher") if len(parted_at) else 1
@@ -31,7 +30,7 @@ def choose_depth(forest: MassForest, rows: Array) -> int:
 MAX_TREES = 2**19
 
 
-@kernel()
+@compiled()
 def _list_strays(
     paths: Array, leaves: Array, mass: Array, rings: Floats, cells: Array
 ) -> tuple[Array, Array]:
@@ -51,29 +50,26 @@ def _list_strays(
     return places[:count].copy(), addresses[:count].copy()
 
 
-def _locate(forest: MassForest, X: Array, cells: Array) -> tuple[Array, Array]:
-    trees = forest.trees_
-    Z, excess = standardise(as_floats(X), *forest.fences_)
-    paths = trace(Z, *trees[:4])
-    leaves = find_steps(paths, trees.first, trees.start)
-    return _list_strays(paths, leaves, trees.mass, np.maximum(penalty(excess) - 2, 0), cells)
+def _locate(forest: Forest, X: Array, cells: Array) -> tuple[Array, Array]:
+    paths, leaves, excess = forest.locate(X)
+    return _list_strays(paths, leaves, forest.trees.mass, np.maximum(penalty(excess) - 2, 0), cells)
 
 # %% ../../nbs/svm/28_cells.ipynb #2917d1ee
-def cell_count(forest: MassForest, strays: Array) -> int:
+def cell_count(forest: Forest, strays: Array) -> int:
     "How many cells have a number."
-    return len(forest.trees_.mass) + len(strays)
+    return len(forest.trees.mass) + len(strays)
 
 
-def _number(forest: MassForest, strays: Array, addresses: Array) -> Array:
+def _number(forest: Forest, strays: Array, addresses: Array) -> Array:
     at = np.searchsorted(strays, addresses)
     if len(strays):
         at[strays.take(at, mode="clip") != addresses] = len(strays)
-    return len(forest.trees_.mass) + at
+    return len(forest.trees.mass) + at
 
 
-def learn_cells(forest: MassForest, X: Array, n_jobs: int | None) -> tuple[Array, Array]:
+def learn_cells(forest: Forest, X: Array, n_jobs: int | None) -> tuple[Array, Array]:
     "The sorted addresses of the strays in `X`, and each row's cells, shaped (rows, trees)."
-    cells, step = np.empty((len(X), len(forest.trees_.column)), np.int32), chunk_rows(forest.trees_)
+    cells, step = np.empty((len(X), forest.n_trees), np.int32), forest.chunk_rows
     found: dict[int, tuple[Array, Array]] = {}
 
     def locate(rows: slice) -> None:
@@ -92,9 +88,9 @@ def learn_cells(forest: MassForest, X: Array, n_jobs: int | None) -> tuple[Array
     return strays, cells
 
 
-def find_cells(forest: MassForest, strays: Array, X: Array) -> Array:
+def find_cells(forest: Forest, strays: Array, X: Array) -> Array:
     "The cells of one chunk of rows; `cell_count` where no training row has been."
-    cells = np.empty((len(X), len(forest.trees_.column)), np.int32)
+    cells = np.empty((len(X), forest.n_trees), np.int32)
     places, addresses = _locate(forest, X, cells)
     cells.put(places, _number(forest, strays, addresses))
     return cells

@@ -6,25 +6,26 @@
 __all__ = ['check_items', 'as_rows', 'gram_of', 'Expansion', 'expand']
 
 # %% ../../nbs/svm/27_expansion.ipynb #9ceddd31
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..internals.checks import Array, Floats, Rows, as_floats
+from ..internals.checks import as_floats
 from ..internals.threads import run_chunks
+from ..internals.types import Array, Floats, Matrix, Rows
 from massnb.svm.gram import (
     DenseGram,
     FunctionGram,
     Gram,
     StoredGram,
+    chunk_rows_for_cost,
     dense_sums,
     function_sums,
-    rows_per_chunk,
 )
-from .kernels import Kernel, is_sparse
+from .kernels import Kernel, KernelFunction, is_sparse
 from .linear import Features, LinearGram, combine, project
 from .sparse_rows import Postings, SparseGram, as_csr, postings_of, sparse_sums
 
@@ -44,24 +45,24 @@ def check_items(model: BaseEstimator, X: Rows, fitting: bool) -> Array | None:
     return None if hasattr(model, "n_features_in_") else items
 
 
-def as_rows(X: Rows) -> Rows:
+def as_rows(X: Matrix) -> Matrix:
     "Checked input in the one form that compiled code takes: C-ordered float64, or CSR."
     if is_sparse(X):
         return as_csr(X)
     return as_floats(X) if X.dtype.kind in "fiub" else X
 
 
-def gram_of(kernel: Kernel, function: Any, X: Rows, n_jobs: int) -> Gram:
+def gram_of(kernel: Kernel, function: str | KernelFunction, X: Matrix, n_jobs: int) -> Gram:
     "The kernel matrix of the training rows `X`."
-    if kernel.name == "callable":
+    if callable(function):
         return FunctionGram(function, X)
     if kernel.name == "precomputed":
         if X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel matrix must be square, got shape {X.shape}.")
-        return StoredGram(X, n_jobs)
+        return StoredGram(np.asarray(X), n_jobs)
     if kernel.name == "linear":
         return LinearGram(Features.of_matrix(X), n_jobs)
-    return (SparseGram if is_sparse(X) else DenseGram)(kernel, X, n_jobs)
+    return SparseGram(kernel, X, n_jobs) if is_sparse(X) else DenseGram(kernel, X, n_jobs)
 
 # %% ../../nbs/svm/27_expansion.ipynb #b37bed77
 class Expansion(NamedTuple):
@@ -72,20 +73,20 @@ class Expansion(NamedTuple):
     vectors: Array | Postings  # The support vectors; for a precomputed kernel, their row numbers
     direction: Floats  # For the linear kernel, their weighted sum; else empty
 
-    def support_vectors(self) -> Any:
+    def support_vectors(self) -> Matrix:
         "The support vectors as scikit-learn gives them."
         if self.kernel.name == "precomputed":
             return np.empty((0, 0))
         return self.vectors.to_csr() if isinstance(self.vectors, Postings) else self.vectors
 
-    def as_row(self, values: Floats) -> Any:
+    def as_row(self, values: Floats) -> Matrix:
         "`values` as a matrix of one row, sparse if the support vectors are."
         return sparse.csr_matrix(values) if isinstance(self.vectors, Postings) else values[None]
 
-    def scores(self, X: Rows, function: Any, n_jobs: int) -> Floats:
+    def scores(self, X: Matrix, function: str | KernelFunction, n_jobs: int) -> Floats:
         "The score of each checked row. `function` is the kernel, if that is a callable."
         out = np.empty(X.shape[0])
-        if self.kernel.name == "callable":
+        if self.kernel.name == "callable" and callable(function):
             out = function_sums(
                 function, as_rows(X), self.support_vectors(), as_floats(self.weights)
             )
@@ -97,7 +98,7 @@ class Expansion(NamedTuple):
                 out[chunk] = self._score_chunk(X[chunk], 1)
 
             terms = 1 if len(self.direction) else len(self.weights)
-            chunk_rows = rows_per_chunk(len(out), (terms + 8) * (X.shape[1] + 12))
+            chunk_rows = chunk_rows_for_cost(len(out), (terms + 8) * (X.shape[1] + 12))
             run_chunks(work, len(out), min(chunk_rows, 2**20 // X.shape[1] + 1), n_jobs)
         if not np.isfinite(out).all():
             raise ValueError(
@@ -106,7 +107,7 @@ class Expansion(NamedTuple):
             )
         return out
 
-    def _score_chunk(self, X: Rows, n_jobs: int) -> Floats:
+    def _score_chunk(self, X: Matrix, n_jobs: int) -> Floats:
         kernel, weights, vectors, direction = self
         rows, weights = np.arange(X.shape[0]), as_floats(weights)
         if kernel.name == "linear":
@@ -114,14 +115,16 @@ class Expansion(NamedTuple):
         if isinstance(vectors, Postings):
             return sparse_sums(kernel, as_csr(X), rows, vectors, weights, n_jobs)
         if kernel.name == "precomputed":
-            return project(Features.of_matrix(as_floats(X[:, vectors])), rows, weights, n_jobs)
+            return project(
+                Features.of_matrix(as_floats(np.asarray(X)[:, vectors])), rows, weights, n_jobs
+            )
         X = as_floats(X.toarray() if is_sparse(X) else X)
         return dense_sums(
             kernel, X, rows, as_floats(vectors), np.arange(len(vectors)), weights, n_jobs
         )
 
 
-def expand(kernel: Kernel, X: Rows, support: Array, weights: Floats) -> Expansion:
+def expand(kernel: Kernel, X: Matrix, support: Array, weights: Floats) -> Expansion:
     "The score function that puts `weights` on the training rows `X[support]`."
     support, direction = support.astype(np.intp), np.empty(0)
     if kernel.name == "precomputed":

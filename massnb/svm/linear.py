@@ -7,14 +7,14 @@ __all__ = ['Features', 'combine', 'project', 'LinearGram']
 
 # %% ../../nbs/svm/24_linear.ipynb #43ed2bc3
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ..internals.checks import Array, Floats
-from ..internals.compile import kernel
+from ..internals.compile import compiled
 from ..internals.threads import run_chunks
+from ..internals.types import Array, Floats, Matrix
 from .gram import DenseGram, Gram
 from .kernels import Kernel, is_sparse
 from .sparse_rows import SparseGram
@@ -29,7 +29,7 @@ class Features(NamedTuple):
     width: int
 
     @classmethod
-    def of_matrix(cls, X: Any) -> "Features":
+    def of_matrix(cls, X: Matrix) -> "Features":
         "A view of a C-ordered float64 array or a float64 CSR matrix."
         if is_sparse(X):
             return cls(X.indptr, X.indices, X.data, X.shape[1])
@@ -41,7 +41,7 @@ class Features(NamedTuple):
         return cls(np.arange(0, ids.size + 1, ids.shape[1]), ids.reshape(-1), None, width)
 
 
-@kernel("reassoc", "contract", inline=True)
+@compiled("reassoc", "contract", inline=True)
 def _dot(starts: Array, columns: Array | None, values: Floats | None, row: int, w: Floats) -> float:
     start, total = np.uintp(starts[row]), 0.0
     for k in range(np.uintp(starts[row + 1]) - start):  # unsigned indices need no wrap-around test
@@ -51,7 +51,7 @@ def _dot(starts: Array, columns: Array | None, values: Floats | None, row: int, 
     return total
 
 
-@kernel("contract", inline=True)
+@compiled("contract", inline=True)
 def _add(
     starts: Array, columns: Array | None, values: Floats | None, row: int, times: float, w: Floats
 ) -> None:
@@ -62,39 +62,43 @@ def _add(
         w[column] += times if values is None else times * values[entry]
 
 
-@kernel("reassoc", "contract")
+@compiled("reassoc", "contract")
 def _project(X: Features, rows: Array, w: Floats, out: Floats) -> None:
     starts, columns, values, _ = X
     for i in range(len(rows)):
         out[i] = _dot(starts, columns, values, rows[i], w)
 
 
-@kernel("contract")
+@compiled("contract")
 def _combine(X: Features, rows: Array, weights: Floats, w: Floats) -> None:
     starts, columns, values, _ = X
     for i in range(len(rows)):
         _add(starts, columns, values, rows[i], weights[i], w)
 
 
-def _chunk_rows(X: Features) -> int:
+def _feature_chunk_rows(X: Features) -> int:
     return 2**19 // (int(X.starts[-1]) // len(X.starts) + 8) + 1
 
 
 def combine(X: Features, rows: Array, weights: Floats) -> Floats:
     "`weights @ X[rows]`: one weight for each feature."
     w = np.zeros(X.width)
-    run_chunks(lambda at: _combine(X, rows[at], weights[at], w), len(rows), _chunk_rows(X), 1)
+    run_chunks(
+        lambda at: _combine(X, rows[at], weights[at], w), len(rows), _feature_chunk_rows(X), 1
+    )
     return w
 
 
 def project(X: Features, rows: Array, w: Floats, n_jobs: int) -> Floats:
     "`X[rows] @ w`."
     out = np.empty(len(rows))
-    run_chunks(lambda at: _project(X, rows[at], w, out[at]), len(rows), _chunk_rows(X), n_jobs)
+    run_chunks(
+        lambda at: _project(X, rows[at], w, out[at]), len(rows), _feature_chunk_rows(X), n_jobs
+    )
     return out
 
 # %% ../../nbs/svm/24_linear.ipynb #cb38e4d6
-@kernel("reassoc", "contract")
+@compiled("reassoc", "contract")
 def _step_pairs(
     X: Features, rows: Array, pairs: Array, a: Floats, caps: Floats, G: Floats, change: Floats
 ) -> int:
@@ -155,7 +159,7 @@ class LinearGram(Gram):
         receivers, givers = receivers[:count], givers[:count]
         count = int(np.count_nonzero(G[receivers] < G[givers]))
         pairs, change = np.c_[receivers, givers][:count], np.zeros(self.X.width)
-        steps, stride = 0, _chunk_rows(self.X)
+        steps, stride = 0, _feature_chunk_rows(self.X)
         for start in range(0, count, stride):
             steps += _step_pairs(self.X, rows, pairs[start : start + stride], a, caps, G, change)
         G += project(self.X, rows, change, self.n_jobs)

@@ -6,17 +6,18 @@
 __all__ = ['MassFeatures']
 
 # %% ../../nbs/svm/08_mass_kernel.ipynb #ce7908c3
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from ..internals.checks import Array, Rows, Seed, check_integer, check_rows, check_seed
+from ..internals.checks import check_integer, check_rows, check_seed
 from ..internals.estimator import atomic
 from ..internals.threads import run_chunks
+from ..internals.types import Array, Rows, Seed, Sparse
 from ..mass.augmented_mass import MassForest
-from ..mass.trees import chunk_rows
+from ..mass.forest import Forest
 from .cells import MAX_TREES, cell_count, choose_depth, find_cells, learn_cells
 
 # %% ../../nbs/svm/08_mass_kernel.ipynb #d3712a79
@@ -61,19 +62,19 @@ class MassFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self._fit(X)
         return self
 
-    def fit_transform(self, X: Rows, y: object = None) -> Any:
+    def fit_transform(self, X: Rows, y: object = None) -> Sparse:
         "`fit(X).transform(X)`, in one pass down the trees."
         return self._as_matrix(self._fit(X))
 
-    def transform(self, X: Rows) -> Any:
+    def transform(self, X: Rows) -> Sparse:
         "The features of each row of `X`, as a CSR matrix with a column for each cell."
         X = check_rows(self, X)
-        cells = np.empty((len(X), len(self.forest_.trees_.column)), np.int32)
+        cells = np.empty((len(X), self._forest.n_trees), np.int32)
 
         def find(rows: slice) -> None:
-            cells[rows] = find_cells(self.forest_, self.strays_, X[rows])
+            cells[rows] = find_cells(self._forest, self.strays_, X[rows])
 
-        run_chunks(find, len(X), chunk_rows(self.forest_.trees_), self.n_jobs)
+        run_chunks(find, len(X), self._forest.chunk_rows, self.n_jobs)
         return self._as_matrix(cells)
 
     @atomic
@@ -85,12 +86,12 @@ class MassFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if self.max_depth is None:
             pilot = MassForest(**settings | {"n_estimators": 32}).fit(X)
             sample = check_seed(self.random_state).integers(len(X), size=512)
-            settings["max_depth"] = choose_depth(pilot, X[sample])
+            settings["max_depth"] = choose_depth(pilot._forest, X[sample])
         self.forest_ = MassForest(**settings).fit(X)
-        self.strays_, cells = learn_cells(self.forest_, X, self.n_jobs)
+        self.strays_, cells = learn_cells(self._forest, X, self.n_jobs)
         return cells
 
-    def _as_matrix(self, cells: Array) -> Any:
+    def _as_matrix(self, cells: Array) -> Sparse:
         cells.sort()
         is_known = cells < self._n_features_out
         columns, ends = cells[is_known], np.r_[0, np.cumsum(is_known.sum(axis=1))]
@@ -98,5 +99,9 @@ class MassFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return sparse.csr_matrix((values, columns, ends), (len(cells), self._n_features_out))
 
     @property
+    def _forest(self) -> Forest:
+        return self.forest_._forest
+
+    @property
     def _n_features_out(self) -> int:
-        return cell_count(self.forest_, self.strays_)
+        return cell_count(self._forest, self.strays_)

@@ -6,30 +6,19 @@
 __all__ = ['MassSVM']
 
 # %% ../../nbs/svm/09_mass_svm.ipynb #88a0fd11
-import sys
-import warnings
 from typing import Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
-from massnb.internals.checks import (
-    Array,
-    Floats,
-    Rows,
-    Seed,
-    check_integer,
-    check_number,
-    check_rows,
-)
+from ..internals.checks import check_number, check_rows
 from ..internals.estimator import OutlierEstimator, atomic
 from ..internals.threads import run_chunks, thread_count
-from ..mass.trees import chunk_rows
+from ..internals.types import Array, Floats, Rows, Seed
 from .cells import cell_count, find_cells
 from .linear import Features, LinearGram, combine, project
 from .mass_kernel import MassFeatures
 from .solver import Options
-from .training import gap_bar, settle_offset, train
+from .training import conclude, gap_bar, step_limit, train
 
 # %% ../../nbs/svm/09_mass_svm.ipynb #0a7eaca4
 class _CellGram(LinearGram):
@@ -109,12 +98,12 @@ class MassSVM(OutlierEstimator):
         return self._score(check_rows(self, X))
 
     def _score(self, X: Array) -> Floats:
-        forest, strays, scores = self.features_.forest_, self.features_.strays_, np.empty(len(X))
+        forest, strays, scores = self.features_._forest, self.features_.strays_, np.empty(len(X))
 
         def score(rows: slice) -> None:
             scores[rows] = _sum_cells(find_cells(forest, strays, X[rows]), self._cell_scores)
 
-        run_chunks(score, len(X), chunk_rows(forest.trees_), self.n_jobs)
+        run_chunks(score, len(X), forest.chunk_rows, self.n_jobs)
         return scores
 
     def _fit_features(self, X: Array) -> Features:
@@ -124,17 +113,16 @@ class MassSVM(OutlierEstimator):
         if hasattr(self, "feature_names_in_"):
             features.feature_names_in_ = self.feature_names_in_
         # The extra cell, of weight 0, is for new rows that land where no training row did.
-        return Features.of_indicators(cells, cell_count(features.forest_, features.strays_) + 1)
+        return Features.of_indicators(cells, cell_count(features._forest, features.strays_) + 1)
 
     @atomic
     def _fit(self, X: Rows) -> Floats:
         "Fit, and return the training scores."
         check_number("nu", self.nu, 0, 1, "(]")
         check_number("tol", self.tol, 0)
-        check_integer("max_iter", self.max_iter, -1, sys.maxsize)
+        steps = step_limit(self.max_iter)
         X = check_rows(self, X, fitting=True)
         phi, caps, c = self._fit_features(X), np.ones(len(X)), int(self.n_estimators)
-        steps = sys.maxsize if self.max_iter == -1 else int(self.max_iter)
         with gap_bar(Options(c * float(self.tol), steps), show=bool(self.verbose)) as options:
             gram = _CellGram(phi, thread_count(self.n_jobs))
             solution = train(gram, caps, float(self.nu), options)
@@ -142,9 +130,7 @@ class MassSVM(OutlierEstimator):
         support = np.flatnonzero(solution.a)
         self.support_, self.dual_coef_ = support.astype(np.int32), solution.a[support][None]
         self._cell_scores: Floats = combine(phi, support, solution.a[support]) / c
-        self.offset_ = settle_offset(solution, caps, lambda rows: self._score(X[rows]))
-        self.n_iter_, self.fit_status_ = solution.steps, int(not solution.converged)
-        if not solution.converged:
-            message = f"The gap was still above tol at max_iter={self.max_iter}. Raise max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        self.offset_, self.n_iter_, self.fit_status_ = conclude(
+            solution, caps, lambda rows: self._score(X[rows])
+        )
         return solution.G

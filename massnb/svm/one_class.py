@@ -7,31 +7,21 @@ __all__ = ['OneClassSVM']
 
 # %% ../../nbs/svm/05_one_class.ipynb #a97796c8
 import math
-import sys
-import warnings
-from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from massnb.internals.checks import (
-    Array,
-    Floats,
-    Rows,
-    check_choice,
-    check_integer,
-    check_number,
-    check_rows,
-)
+from ..internals.checks import check_choice, check_integer, check_number, check_rows
 from ..internals.estimator import OutlierEstimator, atomic
 from ..internals.threads import thread_count
+from ..internals.types import Array, Floats, Matrix, Rows
 from .expansion import Expansion, as_rows, check_items, expand, gram_of
-from .kernels import KERNELS, Kernel
+from .kernels import KERNELS, Kernel, KernelFunction
 from .solver import Options
-from .training import check_weights, gap_bar, scale_gamma, settle_offset, train
+from .training import check_weights, conclude, gap_bar, scale_gamma, step_limit, train
 
 # %% ../../nbs/svm/05_one_class.ipynb #937c79bc
 class OneClassSVM(OutlierEstimator):
@@ -57,7 +47,7 @@ class OneClassSVM(OutlierEstimator):
     def __init__(
         self,
         *,
-        kernel: str | Callable[[Rows, Rows], Rows] = "rbf",  # How alike two rows are
+        kernel: str | KernelFunction = "rbf",  # How alike two rows are
         degree: int = 3,  # The power in 'poly'
         gamma: float | str = "scale",  # 'scale' is 1 / (columns × variance); 'auto', 1 / columns
         coef0: float = 0.0,  # The constant in 'poly' and 'sigmoid'
@@ -81,12 +71,14 @@ class OneClassSVM(OutlierEstimator):
         self.max_iter = max_iter
         self.n_jobs = n_jobs
 
-    def fit(self, X: Rows, y: object = None, sample_weight: Rows = None) -> Self:
+    def fit(self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         "Learn the frontier of `X`. A row of weight 2 counts twice; one of weight 0 is left out."
         self._fit(X, sample_weight)
         return self
 
-    def fit_predict(self, X: Rows, y: object = None, sample_weight: Rows = None) -> Array:
+    def fit_predict(
+        self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
         "`fit(X).predict(X)`, from the scores that the solver already has."
         scores = self._fit(X, sample_weight)
         left_out = np.flatnonzero(np.isnan(scores))
@@ -98,10 +90,10 @@ class OneClassSVM(OutlierEstimator):
         "Each row's weighted sum of kernel values with the support vectors; high is normal."
         return self._score(self._check_rows(X))
 
-    def _score(self, X: Rows) -> Floats:
+    def _score(self, X: Matrix) -> Floats:
         return self._expansion.scores(X, self.kernel, thread_count(self.n_jobs))
 
-    def _check_rows(self, X: Rows, fitting: bool = False) -> Rows:
+    def _check_rows(self, X: Rows, fitting: bool = False) -> Matrix:
         if callable(self.kernel) and (items := check_items(self, X, fitting)) is not None:
             return items
         return check_rows(self, X, fitting=fitting, accept_sparse=self.kernel != "precomputed")
@@ -118,19 +110,18 @@ class OneClassSVM(OutlierEstimator):
         check_number("tol", self.tol, 0)
         check_number("nu", self.nu, 0, 1, "(]")
         check_number("cache_size", self.cache_size, 0)
-        check_integer("max_iter", self.max_iter, -1)
         if self.shrinking not in (True, False):
             raise ValueError(f"shrinking must be True or False, got {self.shrinking!r}.")
         if not isinstance(self.verbose, bool | np.bool_):
             check_integer("verbose", self.verbose, 0)
         return Options(
             tol=float(self.tol),
-            max_steps=sys.maxsize if self.max_iter == -1 else min(int(self.max_iter), sys.maxsize),
+            max_steps=step_limit(self.max_iter),
             max_block_rows=int(np.clip(math.sqrt(self.cache_size * 2**20 / 8), 16, 2048)),
             shrinking=bool(self.shrinking),
         )
 
-    def _settle_kernel(self, X: Rows, weights: Floats) -> Kernel:
+    def _settle_kernel(self, X: Matrix, weights: Floats) -> Kernel:
         name = "callable" if callable(self.kernel) else self.kernel
         if name in ("linear", "precomputed", "callable"):
             return Kernel(name)
@@ -141,7 +132,7 @@ class OneClassSVM(OutlierEstimator):
         return Kernel(name, gamma, int(self.degree), float(self.coef0))
 
     @atomic
-    def _fit(self, X: Rows, sample_weight: Rows) -> Floats:
+    def _fit(self, X: Rows, sample_weight: ArrayLike | None) -> Floats:
         "Fit, and return the training scores (NaN for rows of weight 0)."
         options, n_jobs = self._check_parameters(), thread_count(self.n_jobs)
         X = as_rows(self._check_rows(X, fitting=True))
@@ -152,16 +143,10 @@ class OneClassSVM(OutlierEstimator):
             solution = train(gram, weights, float(self.nu), options)
         self.support_ = np.flatnonzero(solution.a).astype(np.int32)
         self._expansion: Expansion = expand(kernel, X, self.support_, solution.a[self.support_])
-        self.offset_ = np.array([settle_offset(solution, weights, lambda at: self._score(X[at]))])
-        self.n_iter_, self.fit_status_ = solution.steps, int(not solution.converged)
-        self._n_rows = len(weights)
-        if not solution.converged:
-            warnings.warn(
-                f"The solver stopped at max_iter={self.max_iter}, before the gap fell below tol. "
-                "Raise max_iter, or standardise the columns.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
+        offset, self.n_iter_, self.fit_status_ = conclude(
+            solution, weights, lambda rows: self._score(X[rows])
+        )
+        self.offset_, self._n_rows = np.array([offset]), len(weights)
         return solution.G
 
     def _fitted(self) -> Expansion:
@@ -169,17 +154,17 @@ class OneClassSVM(OutlierEstimator):
         return self._expansion
 
     @property
-    def support_vectors_(self) -> Any:
+    def support_vectors_(self) -> Matrix:
         "`X[support_]`; sparse if X was, and empty for a precomputed kernel."
         return self._fitted().support_vectors()
 
     @property
-    def dual_coef_(self) -> Any:
+    def dual_coef_(self) -> Matrix:
         "The weight of each support vector, in one row; sparse if X was."
         return self._fitted().as_row(self._expansion.weights)
 
     @property
-    def coef_(self) -> Any:
+    def coef_(self) -> Matrix:
         "The weight of each column, in one row; for the linear kernel only."
         if self._fitted().kernel.name != "linear":
             raise AttributeError("coef_ exists only for kernel='linear'.")

@@ -8,18 +8,18 @@ __all__ = ['group_repeats', 'share_out']
 # %% ../../nbs/svm/25_repeats.ipynb #4a4786c6
 import numpy as np
 
-from ..internals.checks import Array, Floats
-from ..internals.compile import kernel
+from ..internals.compile import compiled
+from ..internals.types import Array, Floats
 
 # %% ../../nbs/svm/25_repeats.ipynb #2dac6922
-@kernel(inline=True)
+@compiled(inline=True)
 def _scramble(word: np.uint64) -> np.uint64:
     for _ in range(2):
         word = (word ^ (word >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     return word
 
 
-@kernel()
+@compiled()
 def _hash_rows(bits: Array, rows: Array) -> Array:
     keys = np.empty(bits.shape[1], np.uint64)
     for column in range(len(keys)):
@@ -34,7 +34,7 @@ def _hash_rows(bits: Array, rows: Array) -> Array:
     return hashes
 
 
-@kernel()
+@compiled()
 def _run_starts(bits: Array, rows: Array, hashes: Array) -> Array:
     starts, count = np.zeros(len(rows), np.intp), 1
     for i in range(1, len(rows)):
@@ -57,7 +57,7 @@ def group_repeats(X: Floats, rows: Array) -> tuple[Array, Array]:
     return rows, _run_starts(bits, rows, hashes[order])
 
 # %% ../../nbs/svm/25_repeats.ipynb #3b80c86d
-@kernel()
+@compiled()
 def share_out(amounts: Floats, totals: Floats, starts: Array, caps: Floats) -> Floats:
     "Deal each group's amount to its members, filling one to its cap before the next gets any."
     shares = np.zeros(len(caps))

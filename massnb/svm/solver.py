@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..internals.checks import Array, Floats
-from ..internals.compile import kernel
+from ..internals.compile import compiled
+from ..internals.types import Array, Floats
 from .gram import Gram
 from .smo import MAX_ROWS, smo
 
@@ -60,7 +60,7 @@ def _choose_block(a: Floats, caps: Floats, G: Floats, options: Options) -> Array
     return np.flatnonzero(chosen)
 
 # %% ../../nbs/svm/20_solver.ipynb #1f8aaa29
-@kernel()
+@compiled()
 def _bounds(
     a: Floats, caps: Floats, G: Floats, doubt: Floats, benefit: float
 ) -> tuple[float, float]:

@@ -8,20 +8,20 @@ __all__ = ['as_csr', 'Postings', 'postings_of', 'sparse_sums', 'SparseGram']
 # %% ../../nbs/svm/23_sparse_rows.ipynb #49480d3a
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ..internals.checks import Array, Floats, Rows
-from ..internals.compile import kernel
+from ..internals.compile import compiled
 from ..internals.threads import run_chunks
-from .gram import Gram, rows_per_chunk
+from ..internals.types import Array, Floats, Matrix, Sparse
+from .gram import Gram, chunk_rows_for_cost
 from .kernels import Kernel, is_sparse
 from .tiles import STRIDE, finish, settings_of
 
 # %% ../../nbs/svm/23_sparse_rows.ipynb #58776aa7
-def as_csr(X: Rows) -> Any:
+def as_csr(X: Matrix) -> Sparse:
     "`X` as a float64 CSR matrix with sorted, distinct entries, copied only if it is not one."
     if not is_sparse(X):
         return sparse.csr_array(X.astype(np.float64))
@@ -41,7 +41,7 @@ class Postings(NamedTuple):
     values: Floats
     sizes: Floats  # Each row's sum of |value| ** power
 
-    def to_csr(self) -> Any:
+    def to_csr(self) -> Sparse:
         "The rows as a SciPy matrix."
         shape = len(self.sizes), len(self.starts) - 1
         rows = sparse.csc_matrix((self.values, self.owners, self.starts), shape).tocsr()
@@ -54,12 +54,12 @@ def _power(kernel: Kernel) -> int:
     return {"rbf": 2, "laplacian": 1}.get(kernel.name, 0)
 
 
-@kernel(inline=True)
+@compiled(inline=True)
 def _size(value: float, power: int) -> float:
     return value * value if power == 2 else abs(value)
 
 
-@kernel()
+@compiled()
 def _list_by_column(
     X: tuple[Array, Array, Floats], rows: Array, width: int, power: int
 ) -> tuple[Array, Array, Floats, Floats]:
@@ -91,18 +91,18 @@ def _list_by_column(
     return starts[:-1], owners, values, sizes
 
 
-def postings_of(kernel: Kernel, X: Any, rows: Array) -> Postings:
+def postings_of(kernel: Kernel, X: Sparse, rows: Array) -> Postings:
     "`X[rows]`, listed by column."
     parts = X.indptr, X.indices, X.data
     return Postings(*_list_by_column(parts, rows, X.shape[1], _power(kernel)))
 
 # %% ../../nbs/svm/23_sparse_rows.ipynb #affe7d36
-@kernel("contract", inline=True)
+@compiled("contract", inline=True)
 def _shared_term(x: float, y: float, power: int) -> float:
     return abs(x - y) - abs(x) - abs(y) if power == 1 else (1 - 1.5 * power) * x * y
 
 
-@kernel("contract")
+@compiled("contract")
 def _from_shared_columns(
     columns: Array, x: Floats, size: float, Y: Postings, power: int, out: Floats
 ) -> None:
@@ -121,7 +121,7 @@ def _from_shared_columns(
                 out[owners[k]] += _shared_term(value, y[k], power)
 
 
-@kernel()
+@compiled()
 def _from_differences(columns: Array, x: Floats, Y: Postings, power: int, out: Floats) -> None:
     "One row's distances, from every difference in turn: slower, but nothing cancels."
     entry, differences = 0, np.empty(len(Y.sizes))
@@ -138,7 +138,7 @@ def _from_differences(columns: Array, x: Floats, Y: Postings, power: int, out: F
                 out[Y.owners[k]] += _size(Y.values[k], power)
 
 
-@kernel()
+@compiled()
 def _compare(
     X: tuple[Array, Array, Floats], rows: Array, Y: Postings, power: int, gamma: float, out: Floats
 ) -> None:
@@ -156,7 +156,7 @@ def _compare(
 # %% ../../nbs/svm/23_sparse_rows.ipynb #2ec62e9e
 def _each_piece(
     kernel: Kernel,
-    X: Any,
+    X: Sparse,
     rows: Array,
     Y: Postings,
     use: Callable[[slice, Floats], object],
@@ -173,11 +173,11 @@ def _each_piece(
         use(chunk, values)
 
     row_cost = 30 * (count + 1) + 10 * len(Y.values) * X.nnz / X.shape[0] / X.shape[1]
-    chunk_rows = min(rows_per_chunk(len(rows), row_cost), 2**17 // (count + 1) + 1)
+    chunk_rows = min(chunk_rows_for_cost(len(rows), row_cost), 2**17 // (count + 1) + 1)
     run_chunks(work, len(rows), chunk_rows, n_jobs)
 
 
-@kernel("reassoc", "contract")
+@compiled("reassoc", "contract")
 def _weigh(values: Floats, weights: Floats, out: Floats) -> None:
     for row in range(len(out)):
         total = 0.0
@@ -187,7 +187,7 @@ def _weigh(values: Floats, weights: Floats, out: Floats) -> None:
 
 
 def sparse_sums(
-    kernel: Kernel, X: Any, rows: Array, Y: Postings, weights: Floats, n_jobs: int
+    kernel: Kernel, X: Sparse, rows: Array, Y: Postings, weights: Floats, n_jobs: int
 ) -> Floats:
     "For each of `X[rows]`, the weighted sum of its kernel values with the rows of `Y`."
     out = np.empty(len(rows))
@@ -200,7 +200,7 @@ class SparseGram(Gram):
     "A named kernel on a CSR matrix that `as_csr` has prepared."
 
     kernel: Kernel
-    X: Any
+    X: Sparse
     n_jobs: int = 1
 
     @property

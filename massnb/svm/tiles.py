@@ -7,28 +7,30 @@ __all__ = ['STRIDE', 'RBF_BY_PRODUCTS', 'Settings', 'settings_of', 'finish', 'ev
 
 # %% ../../nbs/svm/21_tiles.ipynb #28989ec2
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
 
-from ..internals.checks import Array, Floats
-from ..internals.compile import kernel
+from ..internals.compile import compiled
+from ..internals.types import Array, Floats
 from .kernels import KERNELS, Kernel
 
 # %% ../../nbs/svm/21_tiles.ipynb #03d78ac3
 class _Lanes:
     "A vector of floats in registers. Arithmetic on it writes one instruction for all its lanes."
 
-    def __init__(self, builder: Any, value: Any) -> None:
+    def __init__(self, builder: ir.IRBuilder, value: ir.Value) -> None:
         self.builder, self.value = builder, value
         self.bits = 64 if value.type.element == ir.DoubleType() else 32
 
-    def spread(self, number: Any) -> "_Lanes":
+    def spread(self, number: "_Operand") -> "_Lanes":
         "A vector of this shape with `number`, a constant or a run-time scalar, in every lane."
         shape, emit = self.value.type, self.builder
         if isinstance(number, _Lanes):
@@ -39,20 +41,20 @@ class _Lanes:
         lane_zero = ir.VectorType(_INT32, shape.count)(None)
         return _Lanes(emit, emit.shuffle_vector(first, first, lane_zero))
 
-    def _apply(self, instruction: Any, other: Any) -> "_Lanes":
+    def _apply(self, instruction: Callable[..., ir.Value], other: "_Operand") -> "_Lanes":
         value = instruction(self.value, self.spread(other).value, flags=["contract"])
         return _Lanes(self.builder, value)
 
-    def __add__(self, other: Any) -> "_Lanes":
+    def __add__(self, other: "_Operand") -> "_Lanes":
         return self._apply(self.builder.fadd, other)
 
-    def __sub__(self, other: Any) -> "_Lanes":
+    def __sub__(self, other: "_Operand") -> "_Lanes":
         return self._apply(self.builder.fsub, other)
 
-    def __mul__(self, other: Any) -> "_Lanes":
+    def __mul__(self, other: "_Operand") -> "_Lanes":
         return self._apply(self.builder.fmul, other)
 
-    def __truediv__(self, other: Any) -> "_Lanes":
+    def __truediv__(self, other: "_Operand") -> "_Lanes":
         return self._apply(self.builder.fdiv, other)
 
     def keep_if(self, comparison: str, limit: float) -> "_Lanes":
@@ -61,7 +63,7 @@ class _Lanes:
         passes = self.builder.fcmp_ordered(comparison, self.value, limits)
         return _Lanes(self.builder, self.builder.select(passes, self.value, limits))
 
-    def on_bits(self, instruction: Any, operand: int) -> "_Lanes":
+    def on_bits(self, instruction: Callable[..., ir.Value], operand: int) -> "_Lanes":
         "Apply an integer instruction to the bits of each lane."
         shape, emit = self.value.type, self.builder
         integers = ir.VectorType(ir.IntType(self.bits), shape.count)
@@ -73,15 +75,21 @@ class _Lanes:
 
 
 _INT32 = ir.IntType(32)
+_Operand: TypeAlias = _Lanes | ir.Value | float
+_Definition = tuple[Signature, Callable[..., None]]  # what numba asks of an intrinsic
 
 
-def _address(builder: Any, array: Any, offset: Any, lanes: int) -> Any:
+def _address(
+    builder: ir.IRBuilder, array: cgutils.Structure, offset: ir.Value, lanes: int
+) -> ir.Value:
     "A pointer to `lanes` neighbouring values of a C-ordered array, from a flat offset."
     first = builder.gep(array.data, [offset])
     return builder.bitcast(first, ir.VectorType(first.type.pointee, lanes).as_pointer())
 
 
-def _unpack(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+def _unpack(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
+) -> list[ir.Value]:
     return [
         context.make_array(kind)(context, builder, value)
         if isinstance(kind, types.Array)
@@ -94,20 +102,33 @@ _TILE_ROWS = 6
 _TILE_BYTES = 64
 
 
-def _tile_loop(add_term: Callable[[_Lanes, _Lanes, _Lanes], _Lanes]) -> Any:
+def _tile_loop(add_term: Callable[[_Lanes, _Lanes, _Lanes], _Lanes]) -> Callable[..., None]:
     "A compiled loop that sums a term over the columns, for every pair of rows in one tile."
 
-    def define(_: Any, panels: Any, panel: Any, Y: Any, group: Any, heads: Any, out: Any) -> Any:
+    def define(
+        _: Context,
+        panels: types.Array,
+        panel: types.Integer,
+        Y: types.Array,
+        group: types.Array,
+        heads: types.Array,
+        out: types.Array,
+    ) -> _Definition:
         lanes = _TILE_BYTES * 8 // Y.dtype.bitwidth
 
-        def write(context: Any, emit: Any, signature: Any, arguments: Any) -> None:
+        def write(
+            context: BaseContext,
+            emit: ir.IRBuilder,
+            signature: Signature,
+            arguments: Sequence[ir.Value],
+        ) -> None:
             panels, panel, Y, group, heads, out = _unpack(context, emit, signature, arguments)
             number, width = panel.type, emit.extract_value(Y.shape, 1)
 
-            def item(data: Any, at: Any) -> Any:
+            def item(data: ir.Value, at: ir.Value) -> ir.Value:
                 return emit.load(emit.gep(data, [at]))
 
-            def line(column: Any) -> _Lanes:
+            def line(column: ir.Value) -> _Lanes:
                 at = emit.add(emit.mul(panel, emit.add(width, number(1))), column)
                 address = _address(emit, panels, emit.mul(at, number(lanes)), lanes)
                 return _Lanes(emit, emit.load(address, align=4))
@@ -128,7 +149,7 @@ def _tile_loop(add_term: Callable[[_Lanes, _Lanes, _Lanes], _Lanes]) -> Any:
 
         return types.void(panels, types.intp, Y, group, heads, out), write
 
-    return intrinsic(define)
+    return cast(Callable[..., None], intrinsic(define))
 
 
 def _add_square(total: _Lanes, x: _Lanes, y: _Lanes) -> _Lanes:
@@ -167,7 +188,7 @@ def _tanh(z: _Lanes) -> _Lanes:
     return (growth - 1) / (growth + 1)
 
 
-def _power(base: _Lanes, degree: Any) -> _Lanes:
+def _power(base: _Lanes, degree: ir.Value) -> _Lanes:
     emit = base.builder
     product = cgutils.alloca_once_value(emit, base.spread(1).value)
     with cgutils.for_range(emit, degree):
@@ -178,13 +199,26 @@ def _power(base: _Lanes, degree: Any) -> _Lanes:
 STRIDE = 32  # `finish` takes a multiple of this many values
 
 
-def _value_loop(function: Callable[[_Lanes, Any, Any, Any], _Lanes]) -> Any:
+def _value_loop(
+    function: Callable[[_Lanes, ir.Value, ir.Value, ir.Value], _Lanes],
+) -> Callable[..., None]:
     "A compiled loop that applies `function(value, scale, shift, degree)` to an array in place."
 
-    def define(_: Any, values: Any, scale: Any, shift: Any, degree: Any) -> Any:
+    def define(
+        _: Context,
+        values: types.Array,
+        scale: types.Float,
+        shift: types.Float,
+        degree: types.Integer,
+    ) -> _Definition:
         lanes = STRIDE * 32 // values.dtype.bitwidth
 
-        def write(context: Any, emit: Any, signature: Any, arguments: Any) -> None:
+        def write(
+            context: BaseContext,
+            emit: ir.IRBuilder,
+            signature: Signature,
+            arguments: Sequence[ir.Value],
+        ) -> None:
             values, *parameters = _unpack(context, emit, signature, arguments)
             index = values.nitems.type
             with cgutils.for_range(emit, emit.udiv(values.nitems, index(lanes))) as step:
@@ -194,7 +228,7 @@ def _value_loop(function: Callable[[_Lanes, Any, Any, Any], _Lanes]) -> Any:
 
         return types.void(values, types.float64, types.float64, types.intp), write
 
-    return intrinsic(define)
+    return cast(Callable[..., None], intrinsic(define))
 
 
 _decay = _value_loop(lambda distance, scale, shift, degree: _exp2(distance * scale))
@@ -213,7 +247,7 @@ def settings_of(kernel: Kernel) -> Settings:
     return _KINDS.index(kernel.name), float(kernel.gamma), int(kernel.degree), float(kernel.coef0)
 
 
-@kernel()
+@compiled()
 def finish(settings: Settings, values: Array) -> None:
     "Turn dot products or distances into kernel values, in place."
     kind, gamma, degree, coef0 = settings
@@ -230,7 +264,7 @@ def finish(settings: Settings, values: Array) -> None:
 _BAND_ROWS = 96
 
 # %% ../../nbs/svm/21_tiles.ipynb #def53db1
-@kernel("reassoc", "contract")
+@compiled("reassoc", "contract")
 def _squared_norm(X: Array, row: int) -> float:
     total = 0.0
     for column in range(X.shape[1]):
@@ -238,7 +272,7 @@ def _squared_norm(X: Array, row: int) -> float:
     return total
 
 
-@kernel()
+@compiled()
 def _pack(X: Array, rows: Array, with_norms: bool) -> Array:
     "`X[rows]` as panels, in which one column of neighbouring rows fills a vector."
     lanes, width = _TILE_BYTES // X.itemsize, X.shape[1]
@@ -252,7 +286,7 @@ def _pack(X: Array, rows: Array, with_norms: bool) -> Array:
     return panels
 
 
-@kernel("contract")
+@compiled("contract")
 def evaluate(
     settings: Settings,
     X: Array,
@@ -299,7 +333,7 @@ def evaluate(
                 sums[row] += total
 
 # %% ../../nbs/svm/21_tiles.ipynb #2544da74
-@kernel()
+@compiled()
 def suits_products(X: Floats, rows: Array, gamma: float) -> Array:
     "Which of `rows` lie so near the origin that the RBF kernel by products loses no real accuracy."
     suits = np.empty(len(rows), np.bool_)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..internals.checks import Array, Floats
+from ..internals.types import Array, Floats
 from ..mass.fences import fit_fences
 from .columns import Table
 

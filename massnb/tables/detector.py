@@ -7,32 +7,39 @@ __all__ = ['Detector']
 
 # %% ../../nbs/tables/06_detector.ipynb #9f445e07
 from collections.abc import Callable, Collection
-from typing import Any, Self, cast
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..internals.checks import Array, Floats, Rows, Seed, check_number, check_seed, is_dask
+from ..internals.checks import check_number, check_rate, check_seed
 from ..internals.estimator import OutlierEstimator, atomic
-from ..internals.threads import run_chunks
-from massnb.tables.calibration import (
+from ..internals.frames import Source, read_values
+from massnb.internals.tails import (
+    alarm_threshold,
     alarms_allowed,
-    by_model,
-    calibrate,
-    held_out_scores,
-    p_values,
-    rows_per_chunk,
-    threshold,
+    conformal_p_values,
+    count_ranks,
+    discovery_threshold,
 )
-from .columns import Table, describe, encode
-from .dask import Partitions, discovery_threshold, map_frame, score_dask
-from .frames import Source, read_values
+from ..internals.threads import run_chunks
+from ..internals.types import Array, Floats, Frame, Rows, Seed
+from .calibration import by_model, calibrate, held_out_scores, table_chunk_rows
+from .columns import Table, encode
+from .dask import parts_of
 from .reasons import blame
 from .wording import Narrator, summary_html, summary_rows
 
 # %% ../../nbs/tables/06_detector.ipynb #9c5e4341
 _MOST_COLUMNS = 2000
+
+
+class _Scored(NamedTuple):
+    source: Source
+    table: Table
+    scores: Floats
 
 
 class Detector(OutlierEstimator):
@@ -76,20 +83,12 @@ class Detector(OutlierEstimator):
     def fit(self, X: Rows, y: None = None) -> Self:
         "Learn what is usual in the table `X`, and calibrate the alarms. `y` is ignored."
         rng = check_seed(self.random_state)
-        if is_dask(X):
-            check_number("false_alarm_rate", self.false_alarm_rate, 0, 0.5, "(]")  # before reading
-            parts = Partitions(X)
-            ignore, use = self._note_columns(parts.header)
-            self.n_rows_, self.n_blank_rows_ = parts.count_rows()
-            source, rows = parts.fetch(self._draw(rng))
-            self.columns_, self.set_aside_ = parts.describe(source, ignore, use)
-        else:
-            source = Source(X)
-            ignore, use = self._note_columns(source)
-            rows = np.delete(np.arange(source.n_rows), source.blank_rows())
-            self.n_rows_, self.n_blank_rows_ = len(rows), source.n_rows - len(rows)
-            rows = rows[self._draw(rng)]
-            self.columns_, self.set_aside_ = describe(source, ignore, use)
+        check_rate("false_alarm_rate", self.false_alarm_rate)
+        parts = parts_of(X, self)
+        ignore, use = self._note_columns(parts.header)
+        self.n_rows_, self.n_blank_rows_ = parts.count_rows()
+        source, rows = parts.fetch(self._draw(rng))
+        self.columns_, self.set_aside_ = parts.describe(source, ignore, use)
         if not self.columns_:
             raise ValueError(f"No column is left to use: {self.set_aside_}. Name some in use=.")
         table = encode(source.take(rows), self.columns_)
@@ -115,15 +114,16 @@ class Detector(OutlierEstimator):
         check_is_fitted(self)
         if false_discovery_rate is None:
             rate = self.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
-            limit = threshold(self.calibration_, rate)
+            limit = alarm_threshold(self.calibration_, rate)
         elif false_alarm_rate is None:
             check_number("false_discovery_rate", false_discovery_rate, 0, 1)
-            if not is_dask(X):
-                return self._report(X, false_discovery_rate=false_discovery_rate)
-            limit = discovery_threshold(self, X, false_discovery_rate)
         else:
             raise ValueError("Give false_alarm_rate or false_discovery_rate, not both.")
-        return map_frame(self, X, "_report", limit) if is_dask(X) else self._report(X, limit)
+        scored = parts_of(X, self).map(Detector._score)
+        if false_discovery_rate is not None:
+            counts = scored.total(Detector._count_ranks)
+            limit = discovery_threshold(self.calibration_, counts, false_discovery_rate)
+        return scored.frame(partial(Detector._report, limit=limit))
 
     def explain(self, X: Rows) -> Any:
         """The blame on each used column of each row: 0 for none, and larger for more.
@@ -131,34 +131,20 @@ class Detector(OutlierEstimator):
         The answer is a frame of the kind of `X`. For a plain array it is an array of the same
         shape, with zeros in the columns that were set aside.
         """
-        if is_dask(X):
-            return map_frame(self, X, "explain")
-        source, table = self._read(X)
-        amounts = np.empty((len(self.columns_), source.n_rows))
-
-        def explain(chunk: slice) -> None:
-            part = table.take(chunk)
-            for model, rows in by_model(self.folds_, part):
-                amounts[:, chunk.start + rows] = blame(model, self.scale_, part.take(rows)).amount
-
-        self._run(explain, source.n_rows, rows_per_chunk(table) // 16 + 1, "explaining")
-        by_name = {column.name: amounts[j] for j, column in enumerate(self.columns_)}
-        if source.frame is None and not source.has_names:
-            return np.transpose([by_name.get(name, 0 * amounts[0]) for name in source.columns])
-        return source.answer({name: by_name[name] for name in source.columns if name in by_name})
+        return parts_of(X, self).frame(Detector._explain)
 
     def score_samples(self, X: Rows) -> Floats:
         "Each row's score: about 0 for a typical row, and lower for stranger ones."
-        return cast(Floats, score_dask(self, X)) if is_dask(X) else self._score(*self._read(X))
+        return parts_of(X, self).vector(Detector._score_samples, "score_samples")
 
     def predict(self, X: Rows) -> Array:
         "+1 for each normal row of `X`, and -1 for each anomaly."
-        return cast(Array, score_dask(self, X, "predict")) if is_dask(X) else super().predict(X)
+        return parts_of(X, self).vector(OutlierEstimator.predict, "predict")
 
     @property
     def offset_(self) -> float:
         "The score below which a row is flagged, at the present `false_alarm_rate`."
-        return threshold(self.calibration_, self.false_alarm_rate)
+        return alarm_threshold(self.calibration_, self.false_alarm_rate)
 
     def _draw(self, rng: np.random.Generator) -> Array:
         alarms_allowed(self.n_rows_, self.false_alarm_rate)
@@ -182,22 +168,33 @@ class Detector(OutlierEstimator):
             self.feature_names_in_ = np.array(list(source.columns), dtype=object)
         return ignore, use
 
-    def _report(self, X: Rows, limit: float = 0, false_discovery_rate: float | None = None) -> Any:
-        source, table = self._read(X)
-        scores = self._score(source, table)
-        p = p_values(self.calibration_, scores)
-        if false_discovery_rate is None:
-            is_flagged = scores < limit
-        else:
-            from scipy.stats import false_discovery_control
+    def _count_ranks(self, scored: _Scored) -> Array:
+        return count_ranks(self.calibration_, scored.scores)
 
-            is_flagged = false_discovery_control(p) <= false_discovery_rate
+    def _report(self, scored: _Scored, limit: float) -> Frame | Array:
+        source, table, scores = scored
+        p, is_flagged = conformal_p_values(self.calibration_, scores), scores < limit
         reasons = np.full(len(p), "", object)
         if is_flagged.any():
             reasons[is_flagged] = self._reasons(source, table, np.flatnonzero(is_flagged))
         return source.answer(
             {"score": scores, "p_value": p, "anomaly": is_flagged, "reason": reasons}
         )
+
+    def _explain(self, X: Rows) -> Frame | Array:
+        source, table = self._read(X)
+        amounts = np.empty((len(self.columns_), source.n_rows))
+
+        def explain(chunk: slice) -> None:
+            part = table.take(chunk)
+            for model, rows in by_model(self.folds_, part):
+                amounts[:, chunk.start + rows] = blame(model, self.scale_, part.take(rows)).amount
+
+        self._run(explain, source.n_rows, table_chunk_rows(table) // 16 + 1, "explaining")
+        by_name = {column.name: amounts[j] for j, column in enumerate(self.columns_)}
+        if source.frame is None and not source.has_names:
+            return np.transpose([by_name.get(name, 0 * amounts[0]) for name in source.columns])
+        return source.answer({name: by_name[name] for name in source.columns if name in by_name})
 
     def _read(self, X: Rows) -> tuple[Source, Table]:
         check_is_fitted(self)
@@ -214,16 +211,20 @@ class Detector(OutlierEstimator):
             raise ValueError("Detector was fitted on named columns. Pass a table with those names.")
         return source, encode(source, self.columns_)
 
-    def _score(self, source: Source, table: Table) -> Floats:
+    def _score_samples(self, X: Rows) -> Floats:
+        return self._score(X).scores
+
+    def _score(self, X: Rows) -> _Scored:
+        source, table = self._read(X)
         scores = np.empty(source.n_rows)
 
         def score(rows: slice) -> None:
             scores[rows] = held_out_scores(self.folds_, self.scale_, table.take(rows))
 
-        self._run(score, source.n_rows, rows_per_chunk(table), "scoring")
+        self._run(score, source.n_rows, table_chunk_rows(table), "scoring")
         if self.n_blank_rows_:  # blank rows were left out of the fit, but they are no news
             scores[source.blank_rows()] = self.calibration_[-1]
-        return scores
+        return _Scored(source, table, scores)
 
     def _reasons(self, source: Source, table: Table, flagged: Array) -> Array:
         reasons, labels = (
@@ -245,14 +246,14 @@ class Detector(OutlierEstimator):
                     own, blame(model, self.scale_, own), labels[:, places]
                 )
 
-        self._run(narrate, len(flagged), rows_per_chunk(table) // 16 + 1, "explaining")
+        self._run(narrate, len(flagged), table_chunk_rows(table) // 16 + 1, "explaining")
         reasons[source.blank_rows()] = "the row is empty"
         return reasons
 
     def _run(self, work: Callable[[slice], None], n_rows: int, chunk_rows: int, task: str) -> None:
         run_chunks(work, n_rows, chunk_rows, self.n_jobs, progress=task if self.verbose else None)
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
         bundle = {"text/plain": repr(self)}
         if hasattr(self, "folds_"):
             rows = summary_rows(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..internals.checks import Array, Floats
+from ..internals.types import Array, Floats
 from .columns import Table
 from .context import in_spreads, rarity, ruler_of
 from .relations import REACH, fill_and_compare

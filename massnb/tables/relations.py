@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..internals.checks import Array, Floats
-from ..internals.compile import kernel
+from ..internals.compile import compiled
+from ..internals.types import Array, Floats
 
 # %% ../../nbs/tables/22_relations.ipynb #68dcb9b7
 REACH = 16.0  # farther values are clipped, or they would drag every prediction with them
@@ -26,7 +26,7 @@ class Relations(NamedTuple):
     per_deviation: Floats
 
 
-@kernel(inline=True)
+@compiled(inline=True)
 def _solve_in_place(system: Floats, size: int) -> None:
     "Gauss-Jordan without pivoting, which is safe for a positive definite matrix."
     for k in range(size):
@@ -37,7 +37,7 @@ def _solve_in_place(system: Floats, size: int) -> None:
                     system[i, j] -= factor * system[k, j]
 
 
-@kernel("contract", "reassoc")
+@compiled("contract", "reassoc")
 def fill_and_compare(
     U: Floats, mean: Floats, precision: Floats, per_residual: Floats, per_deviation: Floats
 ) -> tuple[Floats, Floats]:

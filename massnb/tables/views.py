@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..internals.checks import Array, Floats
+from ..internals.types import Array, Floats
 from ..mass.augmented_mass import MassForest
 from ..mass.fences import fit_fences, rows_to_learn, standardise
 from .columns import Table
 from .context import Rarities, Rulers, fit_rarities, fit_rulers, in_spreads, rarity
-from .neighbours import Memory, distance_to_nearest, remember
+from .neighbours import Neighbours, distance_to_nearest, keep_neighbours
 from .relations import REACH, Relations, fill_and_compare, fit_relations
 
 # %% ../../nbs/tables/03_views.ipynb #fb224616
@@ -27,7 +27,7 @@ class Model(NamedTuple):
     relations: Relations
     is_dense: Array  # a column that is mostly gaps is left to the relations alone
     forest: MassForest
-    memory: Memory
+    neighbours: Neighbours
 
 
 def _or_zeros(U: Floats) -> Floats:
@@ -40,15 +40,15 @@ def fit_model(table: Table, n_levels: Array, seed: int, subsample_size: int = 25
     U = _or_zeros(in_spreads(rulers, table))
     is_dense = np.isnan(U).mean(axis=0) <= 0.5
     dense = _or_zeros(np.where(np.isnan(U), 0, U).compress(is_dense, axis=1))
-    _, excess = standardise(dense, *fit_fences(dense))
+    _, excess = standardise(dense, fit_fences(dense))
     is_near = rows_to_learn(
         excess / REACH
     )  # a long tail is worth remembering; a gross error is not
     relations = fit_relations(U[is_near], is_dense)
     dense = _or_zeros(fill_and_compare(U[:4096], *relations)[0].compress(is_dense, axis=1))
     forest = MassForest(128, max_samples=subsample_size, n_jobs=1, random_state=seed).fit(dense)
-    memory = remember(dense[is_near[:4096]])
-    return Model(rulers, fit_rarities(table, n_levels), relations, is_dense, forest, memory)
+    neighbours = keep_neighbours(dense[is_near[:4096]])
+    return Model(rulers, fit_rarities(table, n_levels), relations, is_dense, forest, neighbours)
 
 
 def look(model: Model, table: Table) -> Floats:
@@ -57,7 +57,7 @@ def look(model: Model, table: Table) -> Floats:
     dense = _or_zeros(U.compress(model.is_dense, axis=1))
     crowd = -model.forest.score_samples(dense)
     relations = np.log2(residuals.max(axis=1) + 1e-3)
-    return np.array([crowd, distance_to_nearest(model.memory, dense), relations])
+    return np.array([crowd, distance_to_nearest(model.neighbours, dense), relations])
 
 # %% ../../nbs/tables/03_views.ipynb #91a7a586
 class Scale(NamedTuple):

@@ -12,7 +12,7 @@ from html import escape
 
 import numpy as np
 
-from ..internals.checks import Array, Floats
+from ..internals.types import Array, Floats
 from .columns import Column, Table
 from .context import FEWEST_IN_GROUP, GROUPS
 from .reasons import Blame

@@ -15,7 +15,7 @@ import pandas as pd
 from IPython.display import Markdown
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from massnb.internals.checks import Array, Floats
+from massnb.internals.types import Array, Floats
 
 __all__ = [
     "accuracy",

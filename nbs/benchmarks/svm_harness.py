@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from massnb import OneClassSVM
-from massnb.internals.checks import Floats
+from massnb.internals.types import Floats
 
 FORMATS = {
     "nu": "{:g}",
