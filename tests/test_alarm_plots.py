@@ -33,7 +33,7 @@ TABLE = pd.DataFrame({WHEN: TIMES, COST: X[:, 0], "size": X[:, 1]})
 TABLE.loc[7, COST] = 1e30
 KINDS = {
     "pandas": lambda table: table,
-    "nullable": pd.DataFrame.convert_dtypes,
+    "nullable": lambda table: table.convert_dtypes(convert_integer=False),
     "polars": pl.from_pandas,
     "arrow": pa.Table.from_pandas,
     "structured": lambda table: np.asarray(table.to_records(index=False)),

@@ -62,7 +62,8 @@ def cut(frame, *places):
 def assert_same_frame(ours, theirs):
     "Equal to the last bit, but for Dask's own type of string."
     theirs = theirs.astype({"reason": "string"}) if "reason" in theirs else theirs
-    pd.testing.assert_frame_equal(ours, theirs, check_exact=True, check_index_type=False)
+    assert ours.index.tolist() == theirs.index.tolist()
+    pd.testing.assert_frame_equal(ours, theirs.set_axis(ours.index), check_exact=True)
 
 
 def assert_same_detector(ours, theirs):

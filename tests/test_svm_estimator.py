@@ -171,7 +171,7 @@ def test_dense_and_sparse_rows_can_be_mixed():
     "X",
     [
         np.random.default_rng(0).normal(size=(8000, 4)),
-        sparse.random_array((2000, 100_000), density=1e-4, format="csr", rng=0),
+        sparse.random_array((2000, 100_000), density=1e-4, format="csr", random_state=0),
     ],
     ids=["dense", "sparse"],
 )

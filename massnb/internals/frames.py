@@ -184,7 +184,7 @@ class Source:
             return answer
         backend = self.frame.implementation
         series = {
-            name: nw.new_series(name, column.tolist(), nw.String, backend=backend)
+            name: nw.new_series(name, column.tolist(), nw.String, backend=backend).to_native()
             if column.dtype == object
             else column
             for name, column in columns.items()
