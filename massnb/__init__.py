@@ -3,8 +3,8 @@
 __version__ = "0.1.0"
 
 from .internals.scorer import anomaly_roc_auc
-from .mass.augmented_mass import MassForest
 from .mass.base_function import mass_1d
+from .mass.estimator import MassForest
 from .mass.stream import MassStream
 from .mass.subsamples import MassAD
 from .storage.saving import load, save

@@ -33,7 +33,7 @@ TABLE = pd.DataFrame({WHEN: TIMES, COST: X[:, 0], "size": X[:, 1]})
 TABLE.loc[7, COST] = 1e30
 KINDS = {
     "pandas": lambda table: table,
-    "nullable": lambda table: table.convert_dtypes(convert_integer=False),
+    "nullable": lambda table: table.astype(dict.fromkeys(table.select_dtypes(float), "Float64")),
     "polars": pl.from_pandas,
     "arrow": pa.Table.from_pandas,
     "structured": lambda table: np.asarray(table.to_records(index=False)),

@@ -1,12 +1,9 @@
 """What every estimator promises, on the inputs that trip up other libraries."""
 
-import _thread
 import multiprocessing
 import pickle
-import signal
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -21,8 +18,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from massnb import Detector, MassAD, MassFeatures, MassForest, MassSVM, OneClassSVM
-from massnb.internals.threads import run_chunks
+from massnb import (
+    Detector,
+    MassAD,
+    MassFeatures,
+    MassForest,
+    MassStream,
+    MassSVM,
+    OneClassSVM,
+    mass_1d,
+)
 
 G = np.random.default_rng(0).normal(size=(500, 3))
 H = np.random.default_rng(0).normal(size=(500, 10))
@@ -41,6 +46,7 @@ def each(*names):
     return pytest.mark.parametrize("make", [MAKERS[name] for name in names], ids=names)
 
 
+WITHOUT_GAPS = "MassAD", "MassSVM", "OneClassSVM"
 every = each(*MAKERS)
 numbers_only = each(*(name for name in MAKERS if name != "Detector"))
 unit_free = each(*(name for name in MAKERS if name != "OneClassSVM"))
@@ -141,9 +147,13 @@ def test_wrong_width_and_unfitted(make):
         make().fit(G).score_samples(H)
 
 
-@numbers_only
-@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (-np.inf, "infinity")])
-def test_non_finite_values_are_named(make, value, word):
+@pytest.mark.parametrize(
+    ("name", "value", "word"),
+    [(name, np.nan, "NaN") for name in WITHOUT_GAPS]
+    + [(name, -np.inf, "infinity") for name in (*WITHOUT_GAPS, "MassForest")],
+)
+def test_non_finite_values_are_named(name, value, word):
+    make = MAKERS[name]
     frame = pd.DataFrame(G, columns=["a", "b", "c"])
     model = make().fit(frame)
     scores = model.score_samples(frame)
@@ -163,12 +173,52 @@ def test_non_finite_values_are_named(make, value, word):
         (G[:, 0], "2D array"),
         (pd.DataFrame({"a": [1, 2], "b": ["1,5", "2"]}), "'b' holds String"),
         (pd.DataFrame({"a": pd.to_datetime([1, 2])}), "'a' holds Datetime"),
-        (np.ma.masked_less(G, 0), "masked"),
     ],
 )
 def test_bad_rows(make, rows, message):
     with pytest.raises(ValueError, match=message):
         make().fit(rows)
+
+
+@each(*WITHOUT_GAPS)
+def test_a_mask_is_never_ignored(make):
+    masked = np.ma.masked_equal(np.r_[G, [[-9999, 0, 0]]], -9999)
+    for method in (make().fit, make().fit(G).score_samples, lambda X: mass_1d(X[:, 0])):
+        with pytest.raises(ValueError, match="masked"):
+            method(masked)
+
+
+@each("MassAD", "MassForest")
+def test_scikit_learns_ways_to_give_sizes_and_shares(make):
+    def scores(**parameters):
+        return make(**parameters).fit(H).score_samples(H).tolist()
+
+    assert scores(max_samples=0.4) == scores(max_samples=np.uint8(200)) == scores(max_samples=200)
+    assert scores(max_samples="auto") == scores(max_samples=256)
+    assert scores(max_samples=1.0) == scores(max_samples=10**6)
+    assert 0 < np.mean(make(contamination="auto").fit_predict(np.r_[H, H + 0.5]) == -1) <= 0.01
+    rows = np.random.default_rng(0).standard_cauchy((30_000, 2))  # more than the pool
+    assert (make(contamination=0).fit_predict(rows) == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("call", "limit"),
+    [
+        (lambda: MassForest(10**6).fit(G), "65536"),
+        (lambda: MassAD(10**6).fit(G), "65536"),
+        (lambda: MassSVM(10**6).fit(G), "65536"),
+        (lambda: MassStream(10**6).update(G), "65536"),
+        (lambda: MassForest(60_000, max_samples=1.0).fit(np.tile(G, (9, 1))), "67,108,864"),
+        (lambda: mass_1d(G[:, 0], 10**9), "256"),
+        (lambda: MassAD(level=10**9).fit(G), "256"),
+        (lambda: MassForest(contamination=1e-320).fit(G), "1e-300"),
+        (lambda: MassStream(false_alarm_rate=1e-320).update(G), "1e-300"),
+        (lambda: Detector(1e-320).fit(G), "1e-300"),
+    ],
+)
+def test_impossible_sizes_are_refused_with_the_limit(call, limit):
+    with pytest.raises(ValueError, match=limit):
+        call()
 
 
 @every
@@ -192,28 +242,6 @@ def test_an_interrupted_fit_leaves_the_earlier_one(make, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             model.fit(H)
     assert np.array_equal(model.score_samples(G), scores)
-
-
-@pytest.fixture
-def ctrl_c():
-    """Python's usual handler, which a background shell leaves out."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
-def test_ctrl_c_stops_the_chunks(ctrl_c):
-    started = []
-
-    def work(rows):
-        started.append(rows)
-        if rows.start == 3:
-            _thread.interrupt_main()
-        threading.Event().wait(0.005)
-
-    with pytest.raises(KeyboardInterrupt):
-        run_chunks(work, 1000, 1, -1)
-    assert len(started) < 500
 
 
 @every

@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from families import HEALTHY, healthy
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import SGDClassifier
 from sklearn.pipeline import make_pipeline
 
 from massnb import MassFeatures, MassForest, MassSVM, OneClassSVM
+from massnb.mass.trees import tree_cells
 from massnb.plots import plot_frontier
 
 rng = np.random.default_rng(0)
@@ -30,9 +32,10 @@ def test_nu_1_is_the_published_mass():
     X, new = np.random.default_rng(1).random((2, 400, 2))
     model = MassSVM(20, nu=1, max_samples=400, max_depth=6, random_state=0).fit(X)
     forest, least, most = model.features_.forest_, 0, 0
-    for tree, columns in enumerate(forest._forest.trees.cuts.column):
-        boxes = forest.cells(tree)
-        lower, upper = boxes.lower.min(axis=0), boxes.upper.max(axis=0)
+    fences, trees = forest._forest.fences, forest._forest.trees
+    for tree, columns in enumerate(trees.cuts.column):
+        boxes = tree_cells(trees, tree)  # uniform values lie within the knee, unwarped
+        lower, upper = fences.centre + fences.spread * [boxes.lower.min(0), boxes.upper.max(0)]
         width = (upper - lower) / 2.0 ** np.bincount(columns, minlength=2)
         own = (new - lower)[:, None] // width
         # A work space puts a cut exactly on a column's extreme row, which may fall either way.
@@ -140,3 +143,15 @@ def test_a_frame_reaches_the_features_and_the_frontier_plot():
     assert model.features_.transform(frame).nnz == 64 * 500
     ax = plot_frontier(model, frame, outliers=frame[:3] + 9, resolution=50)
     assert "outliers: 0 of 3 missed" in [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize("shape", [(1000, 3), (2000, 60)])
+@pytest.mark.parametrize("family", HEALTHY)
+def test_the_default_flags_a_small_share_and_far_rows(family, shape):
+    rng = np.random.default_rng(0)
+    X, fresh = healthy(family, shape, rng), healthy(family, (2000, shape[1]), rng)
+    model = MassSVM(random_state=0)
+    labels = model.fit_predict(X)
+    assert np.array_equal(labels, model.predict(X)) and np.mean(labels == -1) <= 0.011
+    assert np.mean(model.predict(fresh) == -1) < 0.05
+    assert model.predict(X[:1] + 1e9) == -1

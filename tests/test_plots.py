@@ -210,8 +210,11 @@ def test_each_cell_is_shaded_by_the_rows_inside_it():
     ax = plot_cells(forest, tree=2)
     (cells,) = ax.collections
     inside = [cell.contains_points(X).sum() for cell in cells.get_paths()]
-    assert inside == cells.get_array().filled(0).tolist() == forest.cells(2).mass.tolist()
-    assert cells.get_array().mask.tolist() == [count == 0 for count in inside]
+    mass = forest.cells(2).mass
+    assert cells.get_array().filled(0).tolist() == mass.tolist()
+    assert cells.get_array().mask.tolist() == (mass == 0).tolist()
+    # A work space puts a cut exactly on each column's extreme row, which may fall either way.
+    assert np.abs(inside - mass).sum() <= 4
     area = sum(cell.get_extents().size.prod() for cell in cells.get_paths())
     assert area == pytest.approx(ax.viewLim.size.prod())
 

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from massnb import MassStream
-from massnb.mass import stream as stream_module
+from massnb.mass.stream import normals
 
 r = np.random.default_rng
 G = r(0).normal(size=(500, 3))
@@ -40,11 +40,13 @@ def with_anomalies(n_rows=2000):
 
 
 def eventful():
-    "With a patience of 400, this has a burst, a lasting change and a drift."
+    "With a patience of 400, this has a burst, a lasting change, a drift, a return and gaps."
     S, _ = with_anomalies(3000)
     S[700:900] += 60
     S[1300:] += 500
     S[2000:] += np.arange(1000)[:, None] / 50
+    S[2700:] = sensors(300, seed=1)
+    S[::37, 1] = np.nan
     return S
 
 
@@ -117,11 +119,68 @@ def test_bursts_that_fill_much_of_the_stream_become_normal():
     assert flagged[12_000:].mean() < 0.03
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("length", [2600, 9000])
+def test_an_earlier_normal_is_recognised_at_once(length, seed):
+    X = r(seed).normal(size=(length + 6000, 1))
+    X[3000 : 3000 + length] -= 50
+    flagged = alarms(X, random_state=seed)
+    assert flagged[3000:5400].all()
+    assert flagged[3000 + length :][:100].sum() <= 5 and flagged[3000 + length :].mean() < 0.025
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "lengths", [(500, 200), (1000, 400), (5000, 2000), (3000, 3000), (300, 2000), (900, 900, 900)]
+)
+def test_blocks_that_take_turns_are_quiet_from_the_third_return(lengths, seed):
+    block = np.tile(np.arange(len(lengths)).repeat(lengths), 8)
+    X = r(seed).normal(size=(len(block), 2)) * (1 + block[:, None]) + 40 * block[:, None]
+    X[-50::10] += 500
+    flagged = alarms(X, random_state=seed)
+    assert flagged[lengths[0] :][: min(lengths[1], 2000)].all() and flagged[-50::10].all()
+    for k in range(len(lengths)):
+        assert flagged[3 * sum(lengths) :][block[3 * sum(lengths) :] == k].mean() < 0.03
+
+
+def test_two_unlike_faults_in_quick_succession_stay_faults():
+    S = sensors(12_000)
+    S[5000:5600] += 100
+    S[6000:6600] -= 100
+    S[11_000:11_100] -= 100
+    assert alarms(S)[11_000:11_100].all()
+
+
+def test_only_the_latest_normals_are_kept():
+    stream, sizes = new(patience=300), []
+    for level in range(20):
+        sizes.append(len(pickle.dumps(stream.partial_fit(sensors(1000, level) + 1000 * level))))
+    assert (
+        stream.predict(500 + 1000 * np.arange(20)[:, None].repeat(3, 1)).tolist()
+        == [-1] * 14 + [1] * 6
+    )
+    assert max(sizes) < 1.2 * sizes[6]
+
+
+def test_rounding_in_a_constant_is_not_movement():
+    equal(new().fit(np.full((500, 1), 0.3)).predict([[0.1 + 0.2], [0.31]]), [1, -1])
+
+
+def test_none_and_nan_in_a_dict_are_gaps():
+    stream = new().fit(dicts(G))
+    scores = [
+        stream.score_samples({"flow": 0, "pressure": gap, "heat": 0}) for gap in (None, np.nan)
+    ]
+    assert scores[0] == scores[1] < stream.offset_
+
+
 @pytest.mark.parametrize("rate", [0.001, 0.01, 0.1])
 @pytest.mark.parametrize("shape", [np.positive, lambda noise: np.exp(2 * noise)])
 def test_alarm_rate_is_the_requested_one(rate, shape):
-    flagged = alarms(shape(r(1).normal(size=(100_000, 4))), false_alarm_rate=rate)
-    assert flagged.mean() == pytest.approx(rate, rel=0.5 if rate < 0.01 else 0.2)
+    streams = (shape(r(seed).normal(size=(50_000, 4))) for seed in range(3))
+    assert np.mean([alarms(X, false_alarm_rate=rate) for X in streams]) == pytest.approx(
+        rate, rel=0.5 if rate < 0.01 else 0.2
+    )
 
 
 def test_scores_mean_the_same_before_and_after_a_change_of_shape():
@@ -230,12 +289,12 @@ def long_frame_ending_in(value):
         ({}, "lacks the key 'flow'"),
         *[
             ({"flow": 1, "pressure": value, "heat": 3}, "'pressure' holds")
-            for value in ("2", None, np.nan, -np.inf, 10**400, [2], 2j)
+            for value in ("2", -np.inf, 10**400, [2], 2j)
         ],
         ([*dicts(G[:5]), {"flow": 1}], "lacks the key 'pressure'"),
-        (long_frame_ending_in(np.nan), "'pressure' holds NaN in row 3000"),
+        (long_frame_ending_in(np.inf), "'pressure' holds infinity in row 3000"),
         (long_frame_ending_in(np.inf)[-3:], "'pressure' holds infinity in row 2"),
-        (long_frame_ending_in(np.nan)[-1:], "'pressure' holds NaN in row 0"),
+        (long_frame_ending_in(np.inf)[-1:], "'pressure' holds infinity in row 0"),
         (pd.DataFrame(G, columns=KEYS).astype({"heat": "string"}), "'heat'"),
         (pd.DataFrame(G, columns=KEYS[::-1]), "same order"),
     ],
@@ -250,8 +309,8 @@ def test_bad_input_is_named_and_changes_nothing(method, n_before, bad, message):
 
 def test_a_bad_first_batch_leaves_the_stream_unstarted():
     stream = new()
-    with pytest.raises(ValueError, match="Column 1 holds NaN"):
-        stream.update([[1, np.nan]])
+    with pytest.raises(ValueError, match="Column 1 holds infinity"):
+        stream.update([[1, np.inf]])
     with pytest.raises(NotFittedError):
         stream.score_samples(G)
     with pytest.raises(ValueError, match=r"2 features.*3 features"):
@@ -261,7 +320,7 @@ def test_a_bad_first_batch_leaves_the_stream_unstarted():
 def test_an_interrupted_batch_can_be_sent_again(monkeypatch):
     S, stream = eventful(), new(patience=400)
     stream.update(S[:600])
-    snapshots_left, take_snapshot = [1, 2], stream_module.take_snapshot
+    snapshots_left, take_snapshot = [1, 2], normals.take_snapshot
 
     def interrupt_the_third(*arguments):
         if not snapshots_left:
@@ -270,7 +329,7 @@ def test_an_interrupted_batch_can_be_sent_again(monkeypatch):
         return take_snapshot(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(stream_module, "take_snapshot", interrupt_the_third)
+        patch.setattr(normals, "take_snapshot", interrupt_the_third)
         with pytest.raises(KeyboardInterrupt):
             stream.update(S[600:])
     equal(stream.update(S[600:]), new(patience=400).update(S)[600:])

@@ -241,3 +241,25 @@ def test_a_bad_parameter_is_named(bad):
 def test_bad_input_is_explained(parameters, X, weights, message):
     with pytest.raises(ValueError, match=message):
         OneClassSVM(**parameters).fit(X, sample_weight=weights)
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("name", ["coef_", "dual_coef_", "support_vectors_"])
+def test_attributes_cannot_be_edited_in_place(name, container):
+    model = OneClassSVM(kernel="linear").fit(container(G + 3))
+    scores, value = model.score_samples(G), getattr(model, name)
+    with pytest.raises(ValueError, match="read-only"):
+        value /= 2
+    assert np.array_equal(model.score_samples(G), scores)
+
+
+@pytest.mark.parametrize("density", [0.05, 0.3, 1])
+@pytest.mark.parametrize("parameters", [{"kernel": "sigmoid"}, {"kernel": "poly", "coef0": -1}])
+def test_kernels_with_several_solutions_give_one_for_sparse_and_dense(parameters, density):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(80, 12)) * (rng.random((80, 12)) < density)
+        forms = X, sparse.csr_array(X)
+        first, second = (OneClassSVM(**parameters).fit(rows) for rows in forms)
+        assert np.array_equal(first.dual_coef_, dense(second.dual_coef_))
+        assert np.array_equal(first.predict(forms[0]), second.predict(forms[1]))

@@ -9,7 +9,7 @@ __all__ = ['mass_1d']
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..internals.checks import check_integer
+from ..internals.checks import check_integer, refuse_masked
 from ..internals.types import Array, Floats
 
 # %% ../../nbs/mass/01_base_function.ipynb #86a0bc2f
@@ -41,11 +41,12 @@ def _higher_level(values: Floats, counts: Array, level: int) -> Floats:
 
 # %% ../../nbs/mass/01_base_function.ipynb #96c3dea8
 _MOST_VALUES_AT_HIGHER_LEVELS = 4096
+_HIGHEST_LEVEL = 256  # each cut parts off a value at least, so a usual subsample has no mass left
 
 
 def mass_1d(
     x: ArrayLike,  # One-dimensional values in any order; ties are allowed
-    level: int = 1,  # Number of random cuts before counting
+    level: int = 1,  # Number of random cuts before counting, at most 256
 ) -> Floats:
     """The exact mass of each value of `x`, in input order: high in the core, low on the fringe.
 
@@ -55,7 +56,8 @@ def mass_1d(
     >>> mass_1d([0.10, 0.26, 0.54, 0.78, 0.90]).round(2)
     array([2.4 , 3.  , 3.35, 3.05, 2.6 ])
     """
-    check_integer("level", level, 1)
+    check_integer("level", level, 1, _HIGHEST_LEVEL)
+    refuse_masked("x", x)
     x = np.asarray(x, dtype=np.float64)
     if x.ndim != 1 or x.size == 0:
         raise ValueError(f"x must be one-dimensional and not empty, got shape {x.shape}.")

@@ -13,9 +13,8 @@ from llvmlite import ir
 from numba import types
 from numba.core.base import BaseContext
 from numba.core.typing import Context, Signature
-from numba.extending import intrinsic
 
-from ..internals.compile import compiled
+from ..internals.compile import compiled, in_llvm
 from ..internals.types import Array, Floats
 
 # %% ../../nbs/mass/20_steps.ipynb #862f5d62
@@ -35,7 +34,11 @@ def _typed_pick(
     return if_true(condition, if_true, if_false), generate
 
 
-_pick: Callable[[bool, np.uint64, np.uint64], np.uint64] = intrinsic(_typed_pick)
+def _plain_pick(condition: bool, if_true: np.uint64, if_false: np.uint64) -> np.uint64:
+    return if_true if condition else if_false
+
+
+_pick = in_llvm(_typed_pick, _plain_pick)
 
 
 @compiled(inline=True)

@@ -13,13 +13,11 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from massnb.internals.checks import (
     as_floats,
-    check_integer,
-    check_rate,
     check_rows,
     check_seed,
 )
-from ..internals.estimator import OutlierEstimator, atomic, offset_for_share
-from ..internals.sampling import draw_pool, draw_subsamples
+from ..internals.estimator import OutlierEstimator, atomic, offset_for_share, share_to_flag
+from ..internals.sampling import draw_pool, draw_subsamples, subsample_size
 from ..internals.threads import run_chunks
 from ..internals.types import Array, Floats, Rows, Seed
 from .base_function import mass_1d
@@ -76,7 +74,7 @@ class MassAD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OutlierEstimator
     `max_samples` random rows. `score_samples` is their mean, higher for more normal rows, and
     `transform` gives them all. `predict` flags the lowest `contamination` of the training rows.
     Columns need no scaling. It sees one column at a time, so it misses odd combinations of
-    ordinary values: `MassForest` finds those.
+    ordinary values, and one wild value among many columns: `MassForest` finds both.
 
     >>> X = np.random.default_rng(0).normal(size=(1000, 2))
     >>> MassAD(random_state=0).fit(X).predict([[0, 0], [6, 6]])
@@ -87,9 +85,9 @@ class MassAD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OutlierEstimator
         self,
         n_estimators: int = 100,  # Number of subsamples, c
         *,
-        max_samples: int = 256,  # Rows in each subsample, ψ
+        max_samples: float | str = 256,  # Rows in each subsample, ψ: a count, a share or "auto"
         level: int = 1,  # Cuts before counting, h
-        contamination: float = 0.01,  # Share of the training rows to flag, at most 0.5
+        contamination: float | str = 0.01,  # Share of the training rows to flag, 0 to 0.5
         n_jobs: int | None = -1,  # Threads; -1 uses every core
         random_state: Seed = None,  # Seed, for repeatable fits
     ) -> None:
@@ -103,18 +101,17 @@ class MassAD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OutlierEstimator
     @atomic
     def fit(self, X: Rows, y: None = None) -> Self:
         "Build the tables from the rows of `X`, and set the threshold. `y` is ignored."
-        check_integer("n_estimators", self.n_estimators, 1)
-        check_integer("max_samples", self.max_samples, 2)
-        check_rate("contamination", self.contamination)
+        share = share_to_flag(self.contamination)
         rng = check_seed(self.random_state)
         X = check_rows(self, X, fitting=True)
+        size = subsample_size(self.max_samples, len(X), self.n_estimators)
         columns = rng.integers(X.shape[1], size=self.n_estimators)
-        subsamples = draw_subsamples(rng, len(X), self.max_samples, self.n_estimators)
+        subsamples = draw_subsamples(rng, len(X), size, self.n_estimators)
         samples = as_floats(X[subsamples, columns[:, None]])
         self.tables_ = _pack(columns, [lookup_table(sample, self.level) for sample in samples])
         self.sums_ = _add_up(self.tables_)
-        pool = draw_pool(rng, X, self.max_samples, self.contamination)
-        self.offset_ = offset_for_share(self._score(pool), self.contamination)
+        pool = draw_pool(rng, X, size, share) if share else X
+        self.offset_ = offset_for_share(self._score(pool), share)
         return self
 
     def score_samples(self, X: Rows) -> Floats:

@@ -14,7 +14,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import LogNorm
 
 from ..internals.types import Rows
-from ..mass.augmented_mass import MassForest
+from ..mass.estimator import MassForest
 from .style import GREY, INK, MASS_RAMP, Columns, dots, labelled_axes, view_of
 
 # %% ../../nbs/plots/03_cells.ipynb #12973501

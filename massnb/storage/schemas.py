@@ -8,15 +8,17 @@ __all__ = ['ESTIMATORS']
 # %% ../../nbs/storage/23_schemas.ipynb #827fe6db
 from collections.abc import Hashable
 
-from ..mass.augmented_mass import MassForest
+from ..mass.estimator import MassForest
 from ..mass.fences import Fences
 from ..mass.forest import Forest
 from ..mass.paths import PATH_BITS, Cuts
 from ..mass.stream import MassStream
 from ..mass.stream.memory import Memory
+from ..mass.stream.normals import Normal, Suspects
 from ..mass.stream.snapshots import Snapshot
 from ..mass.subsamples import MassAD, Tables
 from ..mass.trees import Trees
+from ..mass.two_scales import Ceiling
 from .archive import Plain, Record
 from massnb.storage.fields import (
     Apart,
@@ -62,8 +64,19 @@ _FENCES = RecordOf(
     low=Field("low", _BY_COLUMN),
     high=Field("high", _BY_COLUMN),
     toll=Field("toll", _BY_COLUMN),
-    reach=Field("reach", Number()),
+    per_low_tail=Field("per_low_tail", _BY_COLUMN),
+    per_high_tail=Field("per_high_tail", _BY_COLUMN),
+    gap_toll=Field("gap_toll", _BY_COLUMN),
+    knee=Field("knee", Number()),
+    stride=Field("stride", Number()),
+    steepness=Field("steepness", Number()),
 )
+
+
+def _are_levels(depth: Plain, sizes: Sizes) -> bool:
+    return bool(((depth >= 0) & (depth <= sizes["levels"])).all())
+
+
 _CUTS = RecordOf(
     "Cuts",
     Cuts,
@@ -79,7 +92,14 @@ _TREES = RecordOf(
     start=Field("start", ArrayOf("u4", "leaves")),
     first=Field("first", offsets("trees", "leaves", shortest=1)),
     mass=Field("mass", ArrayOf("i4", "leaves")),
-    depth=Field("depth", ArrayOf("i4", "leaves")),
+    depth=Field("depth", Ruled(ArrayOf("i4", "leaves"), "be levels", _are_levels)),
+)
+_CEILING = RecordOf(
+    "Ceiling",
+    Ceiling,
+    floor=Field("floor", Number()),
+    start=Field("start", Number()),
+    height=Field("height", Number()),
 )
 _FOREST = RecordOf(
     "Forest",
@@ -87,6 +107,7 @@ _FOREST = RecordOf(
     fences=Field("fences", _FENCES),
     trees=Field("trees", _TREES),
     leaf_scores=Field("leaf_scores", ArrayOf("f8", "leaves")),
+    ceiling=Field("ceiling", _CEILING),
 )
 _MASS_FOREST = EstimatorOf(
     "MassForest",
@@ -128,6 +149,19 @@ _MEMORY = RecordOf(
     rows=Field("rows", ArrayOf("f8", "remembered rows", "columns")),
     weight=Field("weight", Whole(1)),
 )
+_NORMAL = RecordOf(
+    "Normal",
+    Normal,
+    memory=Field("memory", _MEMORY),
+    snapshot=Field("snapshot", _SNAPSHOT),
+    n_new=Field("n_new", Whole()),
+)
+_SUSPECTS = RecordOf(
+    "Suspects",
+    Suspects,
+    memory=Field("memory", OneOf(Nothing(), _MEMORY)),
+    backlog=Field("backlog", Number()),
+)
 _KEY = Ruled(Setting(), "be a key", lambda key, _: isinstance(key, Hashable))
 _QUEUED = Ruled(Whole(), "leave room in the queue", lambda count, n: count < n["places"])
 _MASS_STREAM = EstimatorOf(
@@ -136,15 +170,13 @@ _MASS_STREAM = EstimatorOf(
     "n_estimators max_samples false_alarm_rate patience horizon warm_up paused n_jobs random_state",
     keys=Field("keys_", TupleOf(_KEY, "columns")),
     seed=Field("seed_", Whole()),
-    snapshot=Field("snapshot_", OneOf(Nothing(), _SNAPSHOT)),
-    memory=Field("memory_", OneOf(Nothing(), _MEMORY)),
+    normals=Field("normals_", TupleOf(_NORMAL, "normals")),
+    suspects=Field("suspects_", _SUSPECTS),
     queue=Field("queue_", ArrayOf("f8", "places", "columns")),
     queue_scores=Field("queue_scores_", ArrayOf("f8", "places")),
     n_queued=Field("n_queued_", _QUEUED),
     n_samples_seen=Field("n_samples_seen_", Whole()),
-    n_since_snapshot=Field("n_since_snapshot_", Whole()),
     wait=Field("wait_", Whole()),
-    backlog=Field("backlog_", Number()),
 )
 
 # %% ../../nbs/storage/23_schemas.ipynb #a0d08766

@@ -8,6 +8,8 @@ __all__ = ['FORMAT_VERSION', 'upgrade']
 # %% ../../nbs/storage/24_upgrades.ipynb #4b300def
 from collections.abc import Callable
 
+import numpy as np
+
 from .archive import Plain, Record
 
 # %% ../../nbs/storage/24_upgrades.ipynb #84e04603
@@ -28,8 +30,26 @@ def _to_version_2(record: Record) -> None:
     if record.tag in ("MassForest", "Snapshot"):
         _gather(record, "forest", "Forest", "fences", "trees", "leaf_scores")
 
+# %% ../../nbs/storage/24_upgrades.ipynb #00fe3091
+def _to_version_3(record: Record) -> None:
+    fields = record.fields
+    if record.tag == "Fences":
+        ones = np.ones(np.shape(fields.get("centre", ())))
+        fields |= {"per_low_tail": ones, "per_high_tail": ones, "gap_toll": 2**16 * ones}
+        fields |= {"knee": fields.pop("reach", None), "stride": 0.0, "steepness": 2.0}
+    if record.tag == "Forest":
+        fields["ceiling"] = Record("Ceiling", {"floor": np.inf, "start": 0.0, "height": 0.0})
+    if record.tag == "MassStream":
+        _gather(record, "suspects", "Suspects", "backlog")
+        fields["suspects"].fields["memory"] = None
+        _gather(record, "normals", "Normal", "memory", "snapshot", "n_since_snapshot")
+        normal = fields["normals"].fields
+        normal["n_new"] = normal.pop("n_since_snapshot", None)
+        is_warming_up = normal == {"memory": None, "snapshot": None, "n_new": 0}
+        fields["normals"] = () if is_warming_up else (fields["normals"],)
+
 # %% ../../nbs/storage/24_upgrades.ipynb #611e02d8
-_STEPS = (_to_version_2,)
+_STEPS = (_to_version_2, _to_version_3)
 FORMAT_VERSION = 1 + len(_STEPS)
 
 

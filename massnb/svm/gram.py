@@ -69,7 +69,13 @@ def _routes(kernel: Kernel, X: Array, rows: Array) -> list[tuple[Settings, Array
 
 
 def dense_sums(
-    kernel: Kernel, X: Array, rows: Array, Y: Array, columns: Array, weights: Floats, n_jobs: int
+    kernel: Kernel,
+    X: Array,
+    rows: Array,
+    Y: Array,
+    columns: Array,
+    weights: Floats,
+    n_jobs: int | None,
 ) -> Floats:
     "For each of `X[rows]`, the weighted sum of its kernel values with `Y[columns]`."
     out = np.empty(len(rows))

@@ -37,6 +37,11 @@ class Kernel(NamedTuple):
         "Whether it depends on distance alone, and falls from 1 towards 0."
         return self.name in ("rbf", "laplacian")
 
+    @property
+    def is_indefinite(self) -> bool:
+        "Whether it may be no dot product after all, so that the SVM has several local solutions."
+        return self.name == "sigmoid" or (self.name == "poly" and self.coef0 < 0)
+
 # %% ../../nbs/svm/02_kernels.ipynb #a6cd1d4d
 def is_sparse(X: object) -> "TypeIs[Sparse]":
     "Whether `X` is a SciPy sparse matrix or array."

@@ -89,7 +89,7 @@ def combine(X: Features, rows: Array, weights: Floats) -> Floats:
     return w
 
 
-def project(X: Features, rows: Array, w: Floats, n_jobs: int) -> Floats:
+def project(X: Features, rows: Array, w: Floats, n_jobs: int | None) -> Floats:
     "`X[rows] @ w`."
     out = np.empty(len(rows))
     run_chunks(

@@ -12,13 +12,21 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from ..internals.checks import check_integer, check_rows, check_seed
+from massnb.internals.checks import (
+    as_floats,
+    check_integer,
+    check_rows,
+    check_seed,
+    in_sparse_interface,
+)
 from ..internals.estimator import atomic
+from ..internals.repeats import number_distinct
+from ..internals.sampling import MOST_MODELS, USUAL_SUBSAMPLE
 from ..internals.threads import run_chunks
 from ..internals.types import Array, Rows, Seed, Sparse
-from ..mass.augmented_mass import MassForest
+from ..mass.estimator import MassForest
 from ..mass.forest import Forest
-from .cells import MAX_TREES, cell_count, choose_depth, find_cells, learn_cells
+from .cells import cell_count, choose_depth, find_cells, learn_cells
 
 # %% ../../nbs/svm/08_mass_kernel.ipynb #d3712a79
 class MassFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -44,7 +52,7 @@ class MassFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self,
         n_estimators: int = 64,  # Number of trees, c
         *,
-        max_samples: int | None = None,  # Rows for each tree; None is 256, or half of all if fewer
+        max_samples: float | str | None = None,  # ψ; None is 256, or half of the distinct rows
         max_depth: int | None = None,  # Depth limit h, at most 32; None chooses it from the data
         leaf_size: int = 1,  # A cell with at most this many rows is a leaf, S
         n_jobs: int | None = -1,  # Threads; -1 uses every core
@@ -80,9 +88,12 @@ class MassFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     @atomic
     def _fit(self, X: Rows) -> Array:
         "Fit, and return each row's cell in each tree."
-        check_integer("n_estimators", self.n_estimators, 1, MAX_TREES)
+        check_integer("n_estimators", self.n_estimators, 1, MOST_MODELS)
         X = check_rows(self, X, fitting=True)
         settings = self.get_params()
+        if self.max_samples is None:  # a tree that knew every row would make all others strays
+            n_distinct = len(np.unique(number_distinct(as_floats(X[:: len(X) // 4096 + 1]))))
+            settings["max_samples"] = min(USUAL_SUBSAMPLE, max(n_distinct // 2 + 1, 2))
         if self.max_depth is None:
             pilot = MassForest(**settings | {"n_estimators": 32}).fit(X)
             sample = check_seed(self.random_state).integers(len(X), size=512)
@@ -96,7 +107,8 @@ class MassFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         is_known = cells < self._n_features_out
         columns, ends = cells[is_known], np.r_[0, np.cumsum(is_known.sum(axis=1))]
         values = np.full(len(columns), cells.shape[1] ** -0.5)
-        return sparse.csr_matrix((values, columns, ends), (len(cells), self._n_features_out))
+        shape = len(cells), self._n_features_out
+        return in_sparse_interface(sparse.csr_matrix((values, columns, ends), shape))
 
     @property
     def _forest(self) -> Forest:

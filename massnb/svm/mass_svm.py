@@ -10,8 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from ..internals.checks import check_number, check_rows
-from ..internals.estimator import OutlierEstimator, atomic
+from ..internals.checks import as_floats, check_choice, check_number, check_rows
+from ..internals.estimator import USUAL_SHARE, OutlierEstimator, atomic, offset_for_share
+from ..internals.repeats import is_accident, number_distinct, usual_copies
 from ..internals.threads import run_chunks, thread_count
 from ..internals.types import Array, Floats, Rows, Seed
 from .cells import cell_count, find_cells
@@ -38,17 +39,20 @@ def _sum_cells(cells: Array, weights: Floats) -> Floats:
     return project(Features.of_indicators(cells, len(weights)), np.arange(len(cells)), weights, 1)
 
 # %% ../../nbs/svm/09_mass_svm.ipynb #4bc2cd9e
+_RANKING_NU = 0.65  # well above any share of anomalies; 0.5 and 0.8 rank a little worse
+
+
 class MassSVM(OutlierEstimator):
     """The exact one-class SVM whose kernel is the share of trees in which two rows share a cell.
 
-    It leaves at most a share `nu` of the training rows outside its frontier. Scores are higher for
-    more normal rows: the mean, over the trees, of the weight of the training rows in a row's cell.
-    At `nu=1` every weight is 1, and that is the averaged mass. It needs no gamma and no scaling
-    of columns, and forms no kernel matrix. The tree parameters are those of `MassFeatures`.
+    Scores are higher for more normal rows: the mean, over the trees, of the weight of the training
+    rows in a row's cell. At `nu=1` every weight is 1, and that is the averaged mass. It needs no
+    gamma and no scaling of columns, and forms no kernel matrix. The tree parameters are those of
+    `MassFeatures`. Rows that share no cell with a support vector all score 0, however far out.
 
-    To rank anomalies that are among the training rows, keep `nu` well above their share. More than
-    `nu` of fresh normal rows may be flagged: many more if `max_depth` is large or rows are few.
-    Rows that share no cell with a support vector all score 0, however far out they are.
+    `nu="auto"` solves for 0.65, which ranks well, and then lowers the threshold to flag about 1% of
+    rows. A number leaves at most that share of the training rows outside the frontier, but more of
+    the fresh ones: many more if `max_depth` is large or rows are few.
 
     Fitting sets `support_` (the rows with weight), `dual_coef_` (their weights), `offset_` (the
     threshold), `features_` (the fitted `MassFeatures`), `n_iter_` (SMO steps) and `fit_status_`
@@ -63,8 +67,8 @@ class MassSVM(OutlierEstimator):
         self,
         n_estimators: int = 64,  # Number of trees, c
         *,
-        nu: float = 0.5,  # The largest share of training rows to flag, in (0, 1]
-        max_samples: int | None = None,  # Rows for each tree; None is 256, or half of all if fewer
+        nu: float | str = "auto",  # Or the largest share of training rows to flag, in (0, 1]
+        max_samples: float | str | None = None,  # ψ; None is 256, or half of the distinct rows
         max_depth: int | None = None,  # Depth limit h, at most 32; None chooses it from the data
         leaf_size: int = 1,  # A cell with at most this many rows is a leaf, S
         tol: float = 1e-3,  # Stop when the gap of the scaled dual is below this
@@ -118,14 +122,17 @@ class MassSVM(OutlierEstimator):
     @atomic
     def _fit(self, X: Rows) -> Floats:
         "Fit, and return the training scores."
-        check_number("nu", self.nu, 0, 1, "(]")
+        if is_auto := isinstance(self.nu, str):
+            check_choice("nu", self.nu, ["auto"])
+        else:
+            check_number("nu", self.nu, 0, 1, "(]")
         check_number("tol", self.tol, 0)
         steps = step_limit(self.max_iter)
         X = check_rows(self, X, fitting=True)
         phi, caps, c = self._fit_features(X), np.ones(len(X)), int(self.n_estimators)
         with gap_bar(Options(c * float(self.tol), steps), show=bool(self.verbose)) as options:
             gram = _CellGram(phi, thread_count(self.n_jobs))
-            solution = train(gram, caps, float(self.nu), options)
+            solution = train(gram, caps, _RANKING_NU if is_auto else float(self.nu), options)
         solution = solution._replace(G=solution.G / c, rounding=solution.rounding / c)
         support = np.flatnonzero(solution.a)
         self.support_, self.dual_coef_ = support.astype(np.int32), solution.a[support][None]
@@ -133,4 +140,18 @@ class MassSVM(OutlierEstimator):
         self.offset_, self.n_iter_, self.fit_status_ = conclude(
             solution, caps, lambda rows: self._score(X[rows])
         )
+        if is_auto:
+            self.offset_ = self._automatic_offset(X, solution.a, solution.G)
         return solution.G
+
+    def _automatic_offset(self, X: Array, a: Floats, scores: Floats) -> float:
+        "A threshold for 1% of rows, scored without their own weight and that of their copies."
+        identities = number_distinct(as_floats(X))
+        copies, own = np.bincount(identities), np.bincount(identities, a)
+        own *= is_accident(copies, usual_copies(copies[copies > 0]))
+        held_out = scores - own[identities]
+        least = a.max() / self.n_estimators / 2  # so that a row that meets no weight is flagged
+        offset = offset_for_share(held_out, USUAL_SHARE) * (
+            1 - 1e-9
+        )  # or rounding would split ties
+        return max(offset, float(least))

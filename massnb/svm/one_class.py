@@ -18,7 +18,7 @@ from ..internals.checks import check_choice, check_integer, check_number, check_
 from ..internals.estimator import OutlierEstimator, atomic
 from ..internals.threads import thread_count
 from ..internals.types import Array, Floats, Matrix, Rows
-from .expansion import Expansion, as_rows, check_items, expand, gram_of
+from .expansion import Expansion, as_rows, check_items, expand, gram_of, in_one_form
 from .kernels import KERNELS, Kernel, KernelFunction
 from .solver import Options
 from .training import check_weights, conclude, gap_bar, scale_gamma, step_limit, train
@@ -91,7 +91,7 @@ class OneClassSVM(OutlierEstimator):
         return self._score(self._check_rows(X))
 
     def _score(self, X: Matrix) -> Floats:
-        return self._expansion.scores(X, self.kernel, thread_count(self.n_jobs))
+        return self._expansion.scores(X, self.kernel, self.n_jobs)
 
     def _check_rows(self, X: Rows, fitting: bool = False) -> Matrix:
         if callable(self.kernel) and (items := check_items(self, X, fitting)) is not None:
@@ -137,8 +137,10 @@ class OneClassSVM(OutlierEstimator):
         options, n_jobs = self._check_parameters(), thread_count(self.n_jobs)
         X = as_rows(self._check_rows(X, fitting=True))
         weights = check_weights(sample_weight, X.shape[0])
-        kernel = self._settle_kernel(X, weights)
-        gram = gram_of(kernel, self.kernel, X, n_jobs)
+        is_indefinite = Kernel(str(self.kernel), coef0=self.coef0).is_indefinite
+        solved = in_one_form(X) if is_indefinite else X
+        kernel = self._settle_kernel(solved, weights)
+        gram = gram_of(kernel, self.kernel, solved, n_jobs)
         with gap_bar(options, show=bool(self.verbose)) as options:
             solution = train(gram, weights, float(self.nu), options)
         self.support_ = np.flatnonzero(solution.a).astype(np.int32)

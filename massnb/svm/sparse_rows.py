@@ -160,7 +160,7 @@ def _each_piece(
     rows: Array,
     Y: Postings,
     use: Callable[[slice, Floats], object],
-    n_jobs: int,
+    n_jobs: int | None,
 ) -> None:
     "Hand `use` the kernel values of `X[rows]` with `Y`, a few rows at a time."
     count, settings = len(Y.sizes), settings_of(kernel)
@@ -187,7 +187,7 @@ def _weigh(values: Floats, weights: Floats, out: Floats) -> None:
 
 
 def sparse_sums(
-    kernel: Kernel, X: Sparse, rows: Array, Y: Postings, weights: Floats, n_jobs: int
+    kernel: Kernel, X: Sparse, rows: Array, Y: Postings, weights: Floats, n_jobs: int | None
 ) -> Floats:
     "For each of `X[rows]`, the weighted sum of its kernel values with the rows of `Y`."
     out = np.empty(len(rows))

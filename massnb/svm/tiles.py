@@ -8,7 +8,7 @@ __all__ = ['STRIDE', 'RBF_BY_PRODUCTS', 'Settings', 'settings_of', 'finish', 'ev
 # %% ../../nbs/svm/21_tiles.ipynb #28989ec2
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -16,9 +16,8 @@ from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.typing import Context, Signature
-from numba.extending import intrinsic
 
-from ..internals.compile import compiled
+from ..internals.compile import compiled, in_llvm
 from ..internals.types import Array, Floats
 from .kernels import KERNELS, Kernel
 
@@ -149,7 +148,14 @@ def _tile_loop(add_term: Callable[[_Lanes, _Lanes, _Lanes], _Lanes]) -> Callable
 
         return types.void(panels, types.intp, Y, group, heads, out), write
 
-    return cast(Callable[..., None], intrinsic(define))
+    def plain(panels: Array, panel: int, Y: Array, group: Array, heads: Array, out: Array) -> None:
+        *lines, norms = panels[panel]
+        total: Any = norms + heads[:_TILE_ROWS, None]
+        for x, y in zip(lines, Y[group].T[:, :, None], strict=True):
+            total = add_term(total, x, y)
+        out[:, panel * len(norms) : (panel + 1) * len(norms)] = total
+
+    return in_llvm(define, plain)
 
 
 def _add_square(total: _Lanes, x: _Lanes, y: _Lanes) -> _Lanes:
@@ -201,6 +207,7 @@ STRIDE = 32  # `finish` takes a multiple of this many values
 
 def _value_loop(
     function: Callable[[_Lanes, ir.Value, ir.Value, ir.Value], _Lanes],
+    in_numpy: Callable[[Array, int], Array],
 ) -> Callable[..., None]:
     "A compiled loop that applies `function(value, scale, shift, degree)` to an array in place."
 
@@ -228,12 +235,21 @@ def _value_loop(
 
         return types.void(values, types.float64, types.float64, types.intp), write
 
-    return cast(Callable[..., None], intrinsic(define))
+    def plain(values: Array, scale: float, shift: float, degree: int) -> None:
+        values[:] = in_numpy(values * scale + shift, degree)
+
+    return in_llvm(define, plain)
 
 
-_decay = _value_loop(lambda distance, scale, shift, degree: _exp2(distance * scale))
-_sigmoid = _value_loop(lambda product, scale, shift, degree: _tanh(product * scale + shift))
-_poly = _value_loop(lambda product, scale, shift, degree: _power(product * scale + shift, degree))
+_decay = _value_loop(
+    lambda distance, scale, shift, degree: _exp2(distance * scale), lambda t, _: np.exp2(t)
+)
+_sigmoid = _value_loop(
+    lambda product, scale, shift, degree: _tanh(product * scale + shift), lambda t, _: np.tanh(t)
+)
+_poly = _value_loop(
+    lambda product, scale, shift, degree: _power(product * scale + shift, degree), np.power
+)
 
 # %% ../../nbs/svm/21_tiles.ipynb #259ff27a
 RBF_BY_PRODUCTS = "rbf by products"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..internals.types import Array, Floats
-from ..mass.fences import fit_fences
+from ..mass.fences import measure_columns
 from .columns import Table
 
 # %% ../../nbs/tables/02_context.ipynb #111c89b4
@@ -54,11 +54,12 @@ class Rulers(NamedTuple):
 def _ruler(values: Floats, spread_if_constant: float | None = None) -> Floats:
     if len(values) == 0:
         return np.array([0.0, 1.0, 0.0, 0.0])
-    fences, ordered = fit_fences(values[:, None]), np.sort(values)
-    spread = spread_if_constant if spread_if_constant and fences.toll[0] else fences.spread[0]
+    scale, ordered = measure_columns(values[:, None]), np.sort(values)
+    is_still = np.count_nonzero(scale.z) <= scale.z.size // 256 + 1
+    spread = spread_if_constant if spread_if_constant and is_still else scale.spread[0]
     spread *= 1 + 8 / len(values)  # a few rows understate it
     tail = len(values) // 20
-    return np.array([fences.centre[0], spread, ordered[tail], ordered[-1 - tail]])
+    return np.array([scale.centre[0], spread, ordered[tail], ordered[-1 - tail]])
 
 
 def fit_rulers(table: Table) -> Rulers:

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..internals.types import Array, Floats
-from ..mass.augmented_mass import MassForest
-from ..mass.fences import fit_fences, rows_to_learn, standardise
+from ..mass.estimator import MassForest
+from ..mass.gross_faults import gross_rows
 from .columns import Table
 from .context import Rarities, Rulers, fit_rarities, fit_rulers, in_spreads, rarity
 from .neighbours import Neighbours, distance_to_nearest, keep_neighbours
-from .relations import REACH, Relations, fill_and_compare, fit_relations
+from .relations import Relations, fill_and_compare, fit_relations
 
 # %% ../../nbs/tables/03_views.ipynb #fb224616
 class Model(NamedTuple):
@@ -40,10 +40,7 @@ def fit_model(table: Table, n_levels: Array, seed: int, subsample_size: int = 25
     U = _or_zeros(in_spreads(rulers, table))
     is_dense = np.isnan(U).mean(axis=0) <= 0.5
     dense = _or_zeros(np.where(np.isnan(U), 0, U).compress(is_dense, axis=1))
-    _, excess = standardise(dense, fit_fences(dense))
-    is_near = rows_to_learn(
-        excess / REACH
-    )  # a long tail is worth remembering; a gross error is not
+    is_near = ~gross_rows(dense)
     relations = fit_relations(U[is_near], is_dense)
     dense = _or_zeros(fill_and_compare(U[:4096], *relations)[0].compress(is_dense, axis=1))
     forest = MassForest(128, max_samples=subsample_size, n_jobs=1, random_state=seed).fit(dense)

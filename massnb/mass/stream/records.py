@@ -29,11 +29,11 @@ def _refuse_faults(record: KeyedRow, keys: Keys) -> None:
         )
     for key, value in record.items():
         with suppress(TypeError, ValueError, OverflowError):
-            if math.isfinite(value):
+            if value is None or not math.isinf(value):
                 continue
         raise ValueError(
-            f"The key {key!r} holds {reprlib.repr(value)}, which is not a finite number. "
-            "Convert or fill the value, or skip the row."
+            f"The key {key!r} holds {reprlib.repr(value)}, which is neither a finite number nor "
+            "a gap (None or NaN). Convert the value, or skip the row."
         )
 
 

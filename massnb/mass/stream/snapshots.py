@@ -6,41 +6,35 @@
 __all__ = ['Snapshot', 'take_snapshot']
 
 # %% ../../../nbs/mass/stream/01_snapshots.ipynb #e73de207
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ...internals.tails import interpolated_p_values
 from ...internals.types import Array, Floats
-from ..augmented_mass import leaf_scores
 from ..forest import Forest, grow_forest
+from ..gross_faults import gross_rows
 from ..paths import PATH_BITS
 
 # %% ../../../nbs/mass/stream/01_snapshots.ipynb #55253b17
 class Snapshot(NamedTuple):
-    "A forest, and the sorted raw scores of rows that it was not grown on."
+    "A forest, and the sorted held-out scores of its rows."
 
     forest: Forest
     calibration: Floats
 
     def p_values(self, X: Array, n_jobs: int | None = 1) -> Floats:
-        "The p-value of each row: NaN if a value is not finite."
+        "The p-value of each row: NaN if a value is infinite."
         return interpolated_p_values(self.calibration, self.forest.scores(X, n_jobs))
 
 
+_LEAF_SIZE = 2  # half the leaves of 1 to grow; 4 misses broken correlations
+
+
 def take_snapshot(rows: Floats, rng: np.random.Generator, n_trees: int, psi: int) -> Snapshot:
-    "Grow trees on up to half of `rows`, at most `psi` to a tree, and calibrate on the rest."
+    "Grow trees on `rows` less their gross faults, at most `psi` to a tree, and calibrate them."
     rows = rows.take(rng.permutation(len(rows)), axis=0)
-    n_grown = min((len(rows) + 1) // 2, max(1024, 2 * psi))
-    grown, held_back = rows[:n_grown], rows[min(n_grown, len(rows) - 1) :]
-    forest = grow_forest(
-        grown,
-        rng,
-        partial(leaf_scores, scoring="fenced"),
-        n_trees=n_trees,
-        subsample_size=min(psi, n_grown // 2 + 1),
-        max_depth=PATH_BITS,
-        leaf_size=2,
-    )
-    return Snapshot(forest, np.sort(forest.scores(held_back)))
+    rows = rows.compress(~gross_rows(rows), axis=0)
+    size = min(psi, len(rows) // 2 + 1)
+    forest, held_out = grow_forest(rows, rng, n_trees, size, PATH_BITS, _LEAF_SIZE)
+    return Snapshot(forest, np.sort(held_out))
