@@ -68,7 +68,7 @@ def report_with_reasons(tumours: Tumours) -> str:
     table = np.rec.fromarrays(list(tumours.X.T), [(name, float) for name in tumours.columns])
     found = Detector(0.05, verbose=False, random_state=0).fit(table).report(table)
     lines = [
-        f"Detector, asked to flag 5%: {tumours.malignant[found['anomaly']].sum()} of its "
+        f"Detector, allowed 5% false alarms: {tumours.malignant[found['anomaly']].sum()} of its "
         f"{found['anomaly'].sum()} alarms are malignant. The top three, with reasons:"
     ]
     for row in np.argsort(found["score"], kind="stable")[:3]:

@@ -1,6 +1,7 @@
 """Seeded families of healthy data and of gross faults, for tests and benchmarks."""
 
 import numpy as np
+import pandas as pd
 
 
 def _clusters(rng, n, d):
@@ -81,3 +82,26 @@ def with_faults(X, fault, share, rng):
 def with_gaps(X, share, rng):
     "A copy of `X` in which each value is missing with probability `share`."
     return np.where(rng.random(X.shape) < share, np.nan, X)
+
+
+def shop(family, n, rng):
+    "A healthy table with labels, dates, gaps and rules, beside three columns of a family."
+    product = rng.zipf(1.5, n) % 40
+    price = (np.random.default_rng(0).lognormal(3, 1, 40)[product] * rng.normal(1, 0.02, n)).round(
+        2
+    )
+    count, days = (
+        1 + rng.poisson(2, n),
+        pd.to_timedelta(rng.integers(0, [300, 9], (n, 2)).ravel(), "D"),
+    )
+    ordered = pd.Timestamp("2025") + days[::2]
+    return pd.DataFrame(healthy(family, (n, 3), rng), columns=list("abc")).assign(
+        product=[f"P{k}" for k in product],
+        aisle=[f"A{k % 6}" for k in product],
+        price=price,
+        count=count,
+        total=price * count,
+        ordered=ordered,
+        shipped=ordered + days[1::2],
+        tip=with_gaps(rng.gamma(2, 1, n).round(1), 0.6, rng),
+    )

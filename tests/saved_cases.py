@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from families import shop
 from scipy import sparse
 
 from massnb import (
@@ -102,6 +103,14 @@ def cases():
 
     detector = Detector(0.05, use=["born"], random_state=0).fit(table := parcels(90, 0))
     yield "detector_table", detector, pd.concat([table, parcels(300, 1)], ignore_index=True)
+
+    table = shop("normal", 400, rng := np.random.default_rng(0))
+    table.loc[:19, "a"] = -9999
+    fresh = shop("normal", 60, rng)
+    for row, name in enumerate(["total", "aisle", "shipped", "price"]):
+        fresh.loc[row, name] = fresh[name].min()
+    rows = pd.concat([table[:5], fresh], ignore_index=True)
+    yield "detector_rules", Detector(random_state=0).fit(table), rows
 
 
 def answers(model, rows):

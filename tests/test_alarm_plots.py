@@ -115,12 +115,15 @@ def test_every_kind_of_table_is_drawn_with_its_names_as_text(detector, kind):
         plot_timeline(detector, kind(TABLE), WHEN),
         plot_reasons(detector, kind(TABLE)),
     )
-    assert legend(timeline)[1] == legend(plot_scores(detector, kind(TABLE)))[1] == "4 flagged"
+    flagged = f"{detector.report(TABLE).anomaly.sum()} flagged"
+    assert legend(timeline)[1] == legend(plot_scores(detector, kind(TABLE)))[1] == flagged
     assert timeline.get_xlabel() == WHEN and TIMES[7] in timeline.lines[1].get_xdata()
     reasons.figure.canvas.draw()
-    assert [label.get_text() for label in reasons.get_yticklabels()] == [COST, "size"]
-    assert [bar.get_width() for bar in reasons.patches] == [*detector.explain(TABLE).loc[7]]
-    assert reasons.get_title("left").startswith(f"Row 7, p = 0.0025: {COST} is 1e+30")
+    names = [label.get_text() for label in reasons.get_yticklabels()]
+    assert names == [COST, "size", WHEN]
+    assert [bar.get_width() for bar in reasons.patches] == [*detector.explain(TABLE).loc[7, names]]
+    p_value = detector.report(TABLE).p_value[7]
+    assert reasons.get_title("left").startswith(f"Row 7, p = {p_value:.2g}: {COST} is 1e+30")
 
 
 @pytest.mark.parametrize(

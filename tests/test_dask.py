@@ -61,7 +61,8 @@ def cut(frame, *places):
 
 def assert_same_frame(ours, theirs):
     "Equal to the last bit, but for Dask's own type of string."
-    theirs = theirs.astype({"reason": "string"}) if "reason" in theirs else theirs
+    if "reason" in theirs:
+        theirs = theirs.astype({"reason": "string", "column": "string"})
     assert ours.index.tolist() == theirs.index.tolist()
     pd.testing.assert_frame_equal(ours, theirs.set_axis(ours.index), check_exact=True)
 
@@ -98,7 +99,7 @@ def test_sorted_skewed_table_gives_the_detector_of_memory(tmp_path):
     frame.loc[n - 12 :, "shop"] = [f"stall {k}" for k in range(12)]
     fitted = Detector(random_state=0).fit(cut(frame, 0, 10, 110_000, 110_000, 115_000))
     assert_same_detector(fitted, Detector(random_state=0).fit(frame))
-    assert fitted.set_aside_ == {"sold": "timestamp", "ticket": "identifier"}
+    assert fitted.set_aside_ == {"ticket": "identifier"}
 
     save(fitted, tmp_path / "detector")
     report = load(tmp_path / "detector").report(frame[::10])
@@ -144,7 +145,7 @@ def test_every_method_answers_as_in_memory(detector, fresh):
 @pytest.mark.parametrize("rate", [1e-4, 0.05, 0.9])
 def test_false_discovery_rate_is_of_the_whole_table(detector, fresh, rate):
     expected = detector.report(fresh, false_discovery_rate=rate)
-    assert expected.anomaly.any() == (rate > 1e-4)
+    assert 0 < expected.anomaly.sum() < len(fresh)
     table = cut(fresh, 0, *range(30, 2000, 200))
     assert_same_frame(detector.report(table, false_discovery_rate=rate).compute(), expected)
 
@@ -160,7 +161,7 @@ def test_answers_line_up_with_parquet_files_that_each_count_from_zero(detector, 
 
 def test_no_rows(detector, fresh):
     for options in ({}, {"false_discovery_rate": 0.1}):
-        assert detector.report(cut(fresh[:0], 0), **options).compute().shape == (0, 4)
+        assert detector.report(cut(fresh[:0], 0), **options).compute().shape == (0, 5)
     with pytest.raises(ValueError, match="n_samples=0"):
         Detector().fit(cut(fresh[:0], 0))
 
@@ -209,12 +210,8 @@ def test_object_columns_that_dask_turns_into_text():
     assert_same_detector(fitted, Detector(random_state=0).fit(frame))
 
     frame["price"] = frame.price.map(Decimal)
-    with pytest.raises(ValueError, match=r"'price'.*convert-string"):
-        Detector().fit(dd.from_pandas(frame, 3))
-    with pytest.raises(ValueError, match=r"'price'.*convert-string"):
-        fitted.report(dd.from_pandas(frame, 3)).compute()
-    with dask.config.set({"dataframe.convert-string": False}):
-        assert_same_frame(fitted.report(dd.from_pandas(frame, 3)).compute(), fitted.report(frame))
+    assert_same_detector(Detector(random_state=0).fit(dd.from_pandas(frame, 3)), fitted)
+    assert_same_frame(fitted.report(dd.from_pandas(frame, 3)).compute(), fitted.report(frame))
 
 
 @pytest.mark.parametrize(

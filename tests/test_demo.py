@@ -12,7 +12,7 @@ def test_the_main_job_finds_the_rare_class_and_says_where_its_figure_is(tmp_path
     assert [float(auc) > 0.8 for auc in re.findall(r"ROC AUC ([\d.]+)", printed)] == [True, True]
     found, alarms = map(int, re.search(r"(\d+) of its (\d+) alarms", printed).groups())
     assert found / alarms > 0.25  # one row in 19 is malignant
-    assert len(re.findall(r"p = .*\n    [a-z ]+ is [\d.,]+ \(usually", printed)) == 3
+    assert len(re.findall(r"p = .*\n    [a-z ]+ is [\d.,]+ \(", printed)) == 3
     with Image.open(printed.split("Saved the figure to ")[1].strip()) as figure:
         assert figure.format == "PNG"
 

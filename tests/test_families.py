@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from families import FAULTS, HEALTHY, SHAPES, healthy, with_faults, with_gaps
+from families import FAULTS, HEALTHY, SHAPES, healthy, shop, with_faults, with_gaps
 
-from massnb import MassForest, MassStream
+from massnb import Detector, MassForest, MassStream
 
 SEEDS = range(5)
 
@@ -64,3 +64,32 @@ def test_a_stream_flags_scattered_faults_and_little_else(family, fault):
     X, is_fault = with_faults(healthy(family, (6000, 4), rng), fault, 0.06, rng)
     is_alarm, is_fault = MassStream(random_state=0).update(X)[250:] < 0.01, is_fault[250:]
     assert is_alarm[is_fault].mean() >= 0.99 and is_alarm[~is_fault].mean() <= 0.02
+
+
+@pytest.mark.parametrize("shape", ["one column", "usual", "wide", "shop"])
+@pytest.mark.parametrize("family", HEALTHY)
+def test_a_detector_keeps_its_rate(family, shape):
+    rates = []
+    for seed in range(5 if shape in ("usual", "shop") else 12):
+        rng, (n, d) = np.random.default_rng(seed), SHAPES.get(shape, (2000, None))
+        X, fresh = (healthy(family, (k, d), rng) if d else shop(family, k, rng) for k in (n, 2000))
+        detector = Detector(random_state=seed).fit(X)
+        rates.append([np.mean(detector.predict(rows) == -1) for rows in (X, fresh)])
+    # Each row of these comes five times, or each of 60 columns has four clusters, in 400 rows.
+    is_hard = family == "repeated rows" or (family, shape) == ("clusters", "wide")
+    assert np.mean(rates, axis=0).max() <= (0.025 if is_hard else 0.015)
+    assert np.max(rates) <= (0.06 if is_hard else 0.03)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("family", HEALTHY)
+def test_a_detector_flags_gross_faults_and_little_else(family, fault):
+    found, false = [], []
+    for seed, shape in enumerate(["small", "one column", "usual", "wide"]):
+        for share in 0, 0.1:
+            rng = np.random.default_rng(seed)
+            X, is_fault = with_faults(healthy(family, SHAPES[shape], rng), fault, share, rng)
+            is_flagged = Detector(random_state=seed).fit_predict(X) == -1
+            found.append(is_flagged[is_fault].mean())
+            false.append(is_flagged[~is_fault].mean())
+    assert min(found) == 1 and np.mean(false) <= 0.015

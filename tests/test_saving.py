@@ -71,11 +71,10 @@ def plain(file):
 
 
 def records(data):
-    """Every record within plain data. Of a detector's nine like models, only the first."""
+    """Every record within plain data."""
     if isinstance(data, Record):
         yield data
-        for name, value in data.fields.items():
-            yield from records(value[:1] if name == "models" else value)
+        yield from records(tuple(data.fields.values()))
     elif isinstance(data, tuple):
         for item in data:
             yield from records(item)
@@ -120,6 +119,15 @@ def test_the_whole_model_comes_back(name, path):
     pd.testing.assert_frame_equal(answers(loaded, rows), answers(model, rows), check_exact=True)
 
 
+def assert_upgraded(found, expected, n_training):
+    """Other models used to score a detector's own rows, and rare labels used to add up."""
+    assert (found.label == expected.label)[:n_training].mean() >= 0.9
+    found, expected = found[n_training:], expected[n_training:]
+    assert (found.label == expected.label).mean() >= 0.995
+    assert np.isclose(found.score, expected.score, atol=1e-5).mean() >= 0.97
+    assert ((found.reason != "") == (found.label < 0)).all()
+
+
 @pytest.mark.parametrize("file", STORED, ids=lambda file: f"{file.parent.name}/{file.stem}")
 def test_stored_files_give_their_answers_also_when_saved_again(file, path):
     rows, expected = stored(file)
@@ -128,6 +136,9 @@ def test_stored_files_give_their_answers_also_when_saved_again(file, path):
         # A stream keeps its own scores until it next regrows its trees, and its alarms after that.
         n_own = len(model.queue_) - model.n_queued_ if isinstance(model, MassStream) else None
         found = answers(model, rows)
+        if isinstance(model, Detector) and file.parent.name in ("v1", "v2", "v3"):
+            assert_upgraded(found, expected, n_training=model.n_rows_ + model.n_blank_rows_)
+            continue
         pd.testing.assert_frame_equal(found[:n_own], expected[:n_own], check_dtype=False, atol=1e-6)
         assert n_own is None or (found.alarm == expected.alarm).mean() > 0.97
 
@@ -142,7 +153,10 @@ def test_the_first_files_keep_opening(name):
     found = (
         answers(model, rows).features if name == "MassFeatures" else model.decision_function(rows)
     )
-    assert list(found) == pytest.approx(FIRST_DECISIONS[name], abs=1e-5)
+    if name == "Detector":  # these are its 24 training rows, which other models used to score
+        assert np.mean((found < 0) == np.less(FIRST_DECISIONS[name], 0)) >= 0.9
+    else:
+        assert list(found) == pytest.approx(FIRST_DECISIONS[name], abs=1e-5)
 
 
 def test_a_version_1_file_keeps_its_output_type_and_its_generator():
@@ -271,21 +285,21 @@ ANY_LENGTH = {
     "Detector.calibration",
     "StreamMemory.rows",
     "Neighbours.rows",
+    "Rarities.bits",  # read by NumPy, which checks each index
 }
-INDICES = {"column", "first", "owners", "context", "fold", "vectors"}
+INDICES = {"column", "first", "owners", "context", "key", "lesser", "greater", "vectors"}
 
 
-@pytest.mark.parametrize("name", ONE_OF_EACH)
+@pytest.mark.parametrize("name", [*ONE_OF_EACH, "detector_rules"])
 def test_arrays_that_would_mislead_compiled_code_are_refused(name, load_plain):
-    data, n_forged = plain(SAVED / "v1" / f"{name}.massnb"), 0
+    data, n_forged = plain(SAVED / f"v{FORMAT_VERSION}" / f"{name}.massnb"), 0
     for record in records(data):
         for field, array in record.fields.items():
             if not (isinstance(array, np.ndarray) and array.size and array.dtype != object):
                 continue
             forgeries = [array[None], array.astype("c16"), array.tolist(), None]
-            if field != "strangeness":  # read by NumPy, which checks each index
-                forgeries += [] if f"{record.tag}.{field}" in ANY_LENGTH else [array[:-1]]
-                forgeries += [array[:0], array[:, :-1]] if array.ndim == 2 else [array[:0]]
+            forgeries += [] if f"{record.tag}.{field}" in ANY_LENGTH else [array[:-1]]
+            forgeries += [array[:0], array[:, :-1]] if array.ndim == 2 else [array[:0]]
             if field in INDICES and array.dtype.kind in "iu":
                 forgeries += [array + 1000, array - 1000]
             for record.fields[field] in forgeries:
@@ -300,10 +314,10 @@ def test_arrays_that_would_mislead_compiled_code_are_refused(name, load_plain):
 @pytest.mark.parametrize(
     ("name", "tag", "field", "donor"),
     [
-        ("detector_table", "Model", "forest", "Detector"),
-        ("detector_table", "Model", "relations", "Detector"),
-        ("detector_table", "Model", "memory", "Detector"),
-        ("detector_table", "Model", "rulers", "Detector"),
+        ("detector_table", "Joint", "forest", "Detector"),
+        ("detector_table", "Joint", "relations", "Detector"),
+        ("detector_table", "Joint", "neighbours", "Detector"),
+        ("detector_table", "Panel", "scales", "Detector"),
         ("detector_table", "Detector", "columns", "Detector"),
         ("mass_svm", "MassSVM", "features", "MassSVM"),
         ("mass_svm", "MassFeatures", "forest", "mass_features"),

@@ -7,8 +7,10 @@ __all__ = ['Series', 'Values', 'read_values', 'Source']
 
 # %% ../../nbs/internals/08_frames.ipynb #0f73676f
 import re
+import sys
 from collections.abc import Collection
 from copy import copy
+from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias, cast
@@ -24,9 +26,9 @@ Series: TypeAlias = "nw.Series[Any] | Array"  # one column of a caller's table
 
 
 class Values(NamedTuple):
-    "A column as floats or, for the kinds 'text' and 'category', as indices into `labels`."
+    "A column as floats or, for 'text', 'category' and 'codes', as indices into `labels`."
 
-    kind: str  # "number", "duration", "timestamp", "text", "category" or "other"
+    kind: str  # "number", "duration", "timestamp", "text", "category", "codes" or "other"
     data: Array
     labels: tuple[str, ...] = ()  # an empty label is a missing value
 
@@ -48,10 +50,13 @@ def _from_distinct(kind: str, index: Array, distinct: list[object]) -> Values:
     is_number = (isinstance(v, Real | Decimal | None) and not isinstance(v, bool) for v in distinct)
     if kind == "text" and all(is_number):
         return Values("number", np.array(distinct, dtype=np.float64)[index])
+    if kind == "text" and all(isinstance(v, timedelta | None) for v in distinct):
+        seconds = [v.total_seconds() if isinstance(v, timedelta) else np.nan for v in distinct]
+        return Values("duration", np.array(seconds)[index])
     return Values(kind, index % len(distinct), tuple(map(_label, distinct)))
 
 
-def _read_array(array: Array) -> Values:
+def _read_array(array: Array, kind: str = "text") -> Values:
     if array.dtype.kind in "fiu":
         return Values("number", np.ascontiguousarray(array, dtype=np.float64))
     if array.dtype.kind == "m":
@@ -60,14 +65,24 @@ def _read_array(array: Array) -> Values:
         return Values("timestamp", (array - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
     places: dict[object, int] = {}
     index = np.array([places.setdefault(value, len(places)) for value in array.tolist()], np.intp)
-    return _from_distinct("text", index, list(places))
+    return _from_distinct(kind, index, list(places))
 
 
-def read_values(column: Series) -> Values:
-    "A narwhals series or a one-dimensional array in one of the two forms."
+def read_values(column: Series, as_codes: bool = False) -> Values:
+    "A narwhals series or an array in one of the two forms. `as_codes` keeps an integer's digits."
     if isinstance(column, np.ndarray):
+        if as_codes and column.dtype.kind in "iu":
+            distinct, index = np.unique(column, return_inverse=True)
+            return _from_distinct("codes", index, distinct.tolist())
         return _read_array(column)
     dtype = column.dtype
+    if dtype.is_integer():
+        is_exact = as_codes and not column.null_count()
+        if is_exact or not as_codes:  # Arrow refuses to cast large integers to floats
+            return read_values(np.asarray(column.to_numpy(), None if is_exact else float), as_codes)
+        cells = np.array(column.to_list(), object)
+        cells[column.is_null().to_numpy()] = None
+        return _read_array(cells, "codes")
     if dtype.is_numeric():
         return _read_array((column if dtype == nw.Float64 else column.cast(nw.Float64)).to_numpy())
     if dtype in (nw.Duration, nw.Datetime, nw.Date):
@@ -84,20 +99,22 @@ def read_values(column: Series) -> Values:
     if kind == "text" and dtype != nw.String:
         return Values("other", np.zeros(len(column)))
     text = column.cast(nw.String).fill_null("")
-    distinct = text.unique().to_list()
-    index = text.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int32).to_numpy()
-    return _from_distinct(kind, index, distinct)
+    labels = text.unique().to_list()
+    index = text.replace_strict(labels, range(len(labels)), return_dtype=nw.Int32).to_numpy()
+    return _from_distinct(kind, index, labels)
 
 # %% ../../nbs/internals/08_frames.ipynb #ef76b591
 def _refuse_misread_csv(names: list[str], index: Any) -> None:
     for separator in (";", "\t", "|"):
-        if names and names[0].count(separator) >= min(len(names), 2):
+        pieces = names[0].split(separator) if names else []
+        if sum(map(bool, pieces[1:])) >= min(len(names), 2) > 0:
             raise ValueError(
                 f"The column name {names[0]!r} looks like a whole header line. Read the file again "
                 f"with sep={separator!r}, and with decimal=',' if its numbers have decimal commas."
             )
     unnamed = [name for name in names if re.fullmatch(r"Unnamed: \d+", name)]
     swallowed = len(names) <= 2 and index is not None and index.nlevels > 1 and not any(index.names)
+    swallowed = swallowed and len(index) > 0 and all(isinstance(cell, str) for cell in index[0][1:])
     if swallowed or (len(unnamed) > 1 and len(names) - len(unnamed) <= 1):
         raise ValueError(
             f"The header {names[:3]} looks like a title or an empty line above the real header. "
@@ -114,6 +131,23 @@ def _is_gap(column: Series) -> Array:
     return np.asarray(column.is_null().to_numpy())
 
 
+def _as_plain_arrow(X: Rows) -> Rows:
+    "Arrow data as a table of the types that narwhals reads, and anything else as it is."
+    pa: Any = sys.modules.get("pyarrow")
+    if pa is None or not isinstance(X, pa.Table | pa.RecordBatch):
+        return X
+    table = pa.table(X)
+    for j, field in enumerate(table.schema):
+        if "string_view" in str(field.type):  # as Polars exports text and categories
+            is_category = pa.types.is_dictionary(field.type)
+            text = pa.array(table[j].to_pylist(), pa.large_string()) if is_category else table[j]
+            text = text.cast(pa.large_string())
+            table = table.set_column(
+                j, field.name, text.dictionary_encode() if is_category else text
+            )
+    return cast(Rows, table)
+
+
 class Source:
     "A caller's table: its columns by name, and the way to answer in its kind."
 
@@ -122,9 +156,15 @@ class Source:
         self.has_names = True
         self.n_rows: int
         self.columns: dict[str, Series]
+        X = _as_plain_arrow(X)
         if nw.dependencies.is_into_dataframe(X):
             self.frame = nw.from_native(X, eager_only=True)
             self.columns = {str(column.name): column for column in self.frame.iter_columns()}
+            if len(self.columns) < len(self.frame.columns):
+                twice = max(map(str, self.frame.columns), key=[*map(str, self.frame.columns)].count)
+                raise ValueError(
+                    f"Two columns are named {twice!r}, as text or as a number. Rename one."
+                )
             self.has_names = self.frame.columns != list(range(len(self.columns)))
             _refuse_misread_csv(list(self.columns), nw.maybe_get_index(self.frame))
             self.n_rows = len(self.frame)
@@ -142,6 +182,8 @@ class Source:
             raise ValueError("X is a dict. Make a data frame of it first, as pandas.DataFrame(X).")
         if hasattr(X, "collect"):
             raise ValueError("The table is lazy. Call its collect() method first.")
+        if type(X).__name__ == "DuckDBPyRelation":
+            raise ValueError("X is a DuckDB relation, which is lazy. Call its df() or pl() first.")
         if np.ma.isMaskedArray(X):
             X = np.ma.filled(X.astype(np.float64), np.nan)
         if isinstance(X, list | tuple):

@@ -107,7 +107,9 @@ def grow_trees(
 ) -> tuple[Trees, Array]:
     "Grow each tree on its own subsample and work space. Also gives each tree's sorted keys."
     lowest, highest, total_distance = _measure(np.ascontiguousarray(Z.T), subsamples)
-    lower, upper = work_space(lowest, highest, rng)
+    # The paper's work space puts a cut on the extreme row, whose side would hang on its last bit.
+    slack = (highest - lowest) / 1024 * in_turns
+    lower, upper = work_space(lowest - slack, highest + slack, rng)
     if in_turns:
         column = _take_turns(highest - lowest, total_distance / subsamples.shape[1], max_depth, rng)
     else:

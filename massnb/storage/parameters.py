@@ -14,13 +14,14 @@ from sklearn.base import BaseEstimator
 from .archive import Plain, Record
 from massnb.storage.fields import (
     ArrayOf,
+    ByName,
     Field,
     Kind,
     RecordOf,
     Ruled,
     Sizes,
     Sizing,
-    TextByName,
+    Text,
     Whole,
     check_names,
 )
@@ -77,7 +78,7 @@ class Setting(Kind):
 _NAMES = Ruled(
     ArrayOf("object", "columns"), "be text", lambda names, _: all(isinstance(n, str) for n in names)
 )
-OUTPUT = Field("_sklearn_output_config", TextByName(), is_optional=True)
+OUTPUT = Field("_sklearn_output_config", ByName(Text()), is_optional=True)
 
 
 class EstimatorOf(RecordOf):

@@ -23,6 +23,7 @@ from .archive import Plain, Record
 from massnb.storage.fields import (
     Apart,
     ArrayOf,
+    ByName,
     Field,
     Nothing,
     Number,
@@ -32,7 +33,6 @@ from massnb.storage.fields import (
     Sizes,
     Sizing,
     Text,
-    TextByName,
     TupleOf,
     Whole,
     indices,
@@ -45,13 +45,18 @@ from ..svm.mass_kernel import MassFeatures
 from ..svm.mass_svm import MassSVM
 from ..svm.one_class import OneClassSVM
 from ..svm.sparse_rows import Postings
-from ..tables.calibration import Folds
-from ..tables.columns import Column
-from ..tables.context import Rarities, Rulers
+from ..tables.calibration import Judge, Panel
+from ..tables.columns import CLOCKS, LABELS, MEASURED, Column
+from ..tables.context import Follows, Scales
+from ..tables.dates import Eras, Orders
 from ..tables.detector import Detector
+from ..tables.joint import Joint
+from ..tables.labels import Misprints, Pairings, Rarities
 from ..tables.neighbours import Neighbours
+from ..tables.numbers import Extremes, Placeholders
 from ..tables.relations import Relations
-from ..tables.views import Model, Scale
+from ..tables.rules import MOST_TERMS, Formulas
+from ..tables.surprise import Tails
 
 # %% ../../nbs/storage/23_schemas.ipynb #a4a8022e
 _OFFSET = Field("offset_", OneOf(Number(), ArrayOf("f8", 1)))  # users may set it, in either form
@@ -246,48 +251,41 @@ _MASS_SVM = EstimatorOf(
 )
 
 # %% ../../nbs/storage/23_schemas.ipynb #1c9bf8c1
-def _count_categories(columns: Plain) -> int:
-    return sum(column["kind"] == "category" for column in columns)
+def _count(columns: Plain, kinds: tuple[str, ...]) -> int:
+    return sum(column["kind"] in kinds for column in columns)
 
 
 def _counts_each_level(column: Record, sizes: Sizes) -> bool:
-    return sizes["counts"] == (sizes["levels"] + 2 if column["kind"] == "category" else 1)
+    return sizes["counts"] == (sizes["levels"] + 2 if column["kind"] in LABELS else 1)
 
 
 _COLUMN = RecordOf(
     "Column",
     Column,
     name=Field("name", Text()),
-    kind=Field("kind", Text(("number", "duration", "timestamp", "category"))),
+    kind=Field("kind", Text((*MEASURED, *CLOCKS, *LABELS))),
     levels=Field("levels", TupleOf(Text(), "levels")),
     counts=Field("counts", ArrayOf("int", "counts")),
 )
 _COLUMNS = Sizing(
     TupleOf(Ruled(_COLUMN, "count each level", _counts_each_level), "used"),
-    categories=_count_categories,
-    numbers=lambda columns: len(columns) - _count_categories(columns),
-    related=lambda columns: max(len(columns) - _count_categories(columns), 1),
+    labels=lambda columns: _count(columns, LABELS),
+    measurements=lambda columns: _count(columns, MEASURED),
+    numbers=lambda columns: _count(columns, MEASURED + CLOCKS),
+    related=lambda columns: max(_count(columns, MEASURED), 1),
 )
-_BY_GROUP = ArrayOf("f8", "numbers", 64, may_be_empty=True)
-_RULERS = RecordOf(
-    "Rulers",
-    Rulers,
+_BY_SCALE = ArrayOf("f8", "scales", may_be_empty=True)
+_SCALES = RecordOf(
+    "Scales",
+    Scales,
     context=Field(
-        "context", indices(ArrayOf("i8", "numbers", may_be_empty=True), "categories", -1)
+        "context", indices(ArrayOf("i8", "measurements", may_be_empty=True), "labels", -1)
     ),
-    centre=Field("centre", _BY_GROUP),
-    spread=Field("spread", _BY_GROUP),
-    usual_low=Field("usual_low", _BY_GROUP),
-    usual_high=Field("usual_high", _BY_GROUP),
-)
-_RARITIES = RecordOf(
-    "Rarities",
-    Rarities,
-    context=Field("context", indices(ArrayOf("int", "used"), "categories", -1)),
-    strangeness=Field("strangeness", ArrayOf("f8", "rarities")),
-    first=Field("first", indices(ArrayOf("int", "used"), "rarities")),
-    n_levels=Field("n_levels", ArrayOf("int", "used")),
-    likeliest=Field("likeliest", ArrayOf("i8", "used", 64)),
+    centre=Field("centre", _BY_SCALE),
+    spread=Field("spread", _BY_SCALE),
+    low=Field("low", _BY_SCALE),
+    high=Field("high", _BY_SCALE),
+    first=Field("first", offsets("numbers", "scales", shortest=1)),
 )
 _RELATIONS = RecordOf(
     "Relations",
@@ -304,26 +302,91 @@ _NEIGHBOURS = RecordOf(
     weight=Field("weight", ArrayOf("f4", "dense")),
 )
 _IS_DENSE = Sizing(ArrayOf("bool", "related"), dense=lambda mask: max(int(mask.sum()), 1))
-_MODEL = RecordOf(
-    "Model",
-    Model,
-    rulers=Field("rulers", _RULERS),
-    rarities=Field("rarities", _RARITIES),
-    relations=Field("relations", _RELATIONS),
+_JOINT = RecordOf(
+    "Joint",
+    Joint,
+    relations=Field("relations", OneOf(Nothing(), _RELATIONS)),
     is_dense=Field("is_dense", _IS_DENSE),
-    forest=Field("forest", Apart(_MASS_FOREST, columns="dense")),
-    memory=Field("neighbours", _NEIGHBOURS),
+    forest=Field("forest", Apart(_FOREST, columns="dense")),
+    neighbours=Field("neighbours", _NEIGHBOURS),
 )
-_FOLDS = RecordOf(
-    "Folds",
-    Folds,
-    models=Field("models", Sizing(TupleOf(_MODEL, 9), models=len)),
-    fingerprints=Field("fingerprints", ArrayOf("u8", "known rows")),
-    fold=Field("fold", indices(ArrayOf("int", "known rows"), "models")),
+_EXTREMES = RecordOf(
+    "Extremes",
+    Extremes,
+    centre=Field("centre", ArrayOf("f8", "measurements")),
+    spread=Field("spread", ArrayOf("f8", "measurements")),
+    sign=Field("sign", ArrayOf("i8", "measurements")),
 )
-_SCALE = RecordOf(
-    "Scale", Scale, zero=Field("zero", ArrayOf("f8", 3)), unit=Field("unit", ArrayOf("f8", 3))
+_FOLLOWS = RecordOf("Follows", Follows, scales=Field("scales", _SCALES))
+_BY_MEMBER, _NUMBER = ArrayOf("f8", "members"), indices(ArrayOf("i8", "members"), "numbers")
+_ANY_COLUMN = indices(ArrayOf("i8", "members"), "used")
+_CHECK = OneOf(
+    Sizing(_JOINT, members=lambda _: 3),
+    Sizing(_EXTREMES, members=lambda check: 2 * len(check["sign"])),
+    Sizing(_FOLLOWS, members=lambda check: 2 * int((check["scales"]["context"] >= 0).sum())),
+    RecordOf(
+        "Placeholders",
+        Placeholders,
+        column=Field("column", _NUMBER),
+        value=Field("value", _BY_MEMBER),
+    ),
+    RecordOf(
+        "Formulas",
+        Formulas,
+        columns=Field("columns", indices(ArrayOf("i8", "members", MOST_TERMS + 1), "numbers")),
+        weights=Field("weights", ArrayOf("f8", "members", MOST_TERMS + 1)),
+        constant=Field("constant", _BY_MEMBER),
+        is_product=Field("is_product", ArrayOf("bool", "members")),
+        fixed_error=Field("fixed_error", _BY_MEMBER),
+        relative_error=Field("relative_error", _BY_MEMBER),
+    ),
+    RecordOf(
+        "Eras",
+        Eras,
+        column=Field("column", _NUMBER),
+        earliest=Field("earliest", _BY_MEMBER),
+        latest=Field("latest", _BY_MEMBER),
+    ),
+    RecordOf("Orders", Orders, lesser=Field("lesser", _NUMBER), greater=Field("greater", _NUMBER)),
+    RecordOf(
+        "Rarities",
+        Rarities,
+        bits=Field("bits", ArrayOf("f8", "codes")),
+        first=Field("first", Sizing(indices(ArrayOf("i8", "used"), "codes"), members=len)),
+    ),
+    RecordOf("Misprints", Misprints, column=Field("column", _ANY_COLUMN)),
+    RecordOf(
+        "Pairings",
+        Pairings,
+        key=Field("key", _ANY_COLUMN),
+        column=Field("column", _ANY_COLUMN),
+        pairs=Field("pairs", ArrayOf("i8", "pairs")),
+        counts=Field("counts", ArrayOf("i8", "pairs")),
+        bits=Field("bits", ArrayOf("f8", "pairs")),
+        first=Field("first", offsets("members", "pairs", shortest=1)),
+    ),
 )
+_TAILS = RecordOf(
+    "Tails",
+    Tails,
+    knots=Field("knots", ArrayOf("f8", "members", "knots")),
+    bits=Field("bits", ArrayOf("f8", "members", "knots")),
+    length=Field("length", _BY_MEMBER),
+    beyond=Field("beyond", _BY_MEMBER),
+)
+_JUDGE = RecordOf(
+    "Judge",
+    Judge,
+    check=Field("check", _CHECK),
+    tails=Field("tails", _TAILS),
+    allowance=Field("allowance", _BY_MEMBER),
+)
+_JUDGES = Ruled(
+    TupleOf(_JUDGE, "judges"),
+    "start with the joint check",
+    lambda judges, _: judges and judges[0]["check"].tag == "Joint",
+)
+_PANEL = RecordOf("Panel", Panel, scales=Field("scales", _SCALES), judges=Field("judges", _JUDGES))
 _DETECTOR = EstimatorOf(
     "Detector",
     Detector,
@@ -331,9 +394,9 @@ _DETECTOR = EstimatorOf(
     n_rows=Field("n_rows_", Whole(1)),
     n_blank_rows=Field("n_blank_rows_", Whole()),
     columns=Field("columns_", _COLUMNS),
-    set_aside=Field("set_aside_", TextByName()),
-    folds=Field("folds_", _FOLDS),
-    scale=Field("scale_", _SCALE),
+    set_aside=Field("set_aside_", ByName(Text())),
+    rules=Field("rules_", ByName(Number())),
+    panel=Field("_panel", _PANEL),
     calibration=Field("calibration_", ArrayOf("f8", "held-out rows")),
 )
 

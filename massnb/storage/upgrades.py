@@ -48,8 +48,82 @@ def _to_version_3(record: Record) -> None:
         is_warming_up = normal == {"memory": None, "snapshot": None, "n_new": 0}
         fields["normals"] = () if is_warming_up else (fields["normals"],)
 
+# %% ../../nbs/storage/24_upgrades.ipynb #3173ed8d
+_GROUPS, _FAR, _ALL_ONES = 64, 1e6, 2**32 - 1  # rarer levels shared the last group
+
+
+def _judge(check: Record, knots: list[float], bits: Plain) -> Record:
+    "A judge whose surprises run straight between `knots`. `bits` has a line for each member."
+    tails = {"knots": np.tile(knots, (len(bits), 1)), "bits": np.array(bits)}
+    tails |= {"length": np.ones(len(bits)), "beyond": tails["bits"][:, -1].copy()}
+    return Record(
+        "Judge", {"check": check, "tails": Record("Tails", tails), "allowance": np.zeros(len(bits))}
+    )
+
+
+def _scales(rulers: Record, labels: Plain) -> Record:
+    n_codes = [len(labels[key]["counts"]) if key >= 0 else 1 for key in rulers["context"]]
+    numbers = np.arange(len(n_codes)).repeat(n_codes)
+    first = np.cumsum([0, *n_codes], dtype=np.int64)
+    groups = (np.arange(len(numbers)) - first[numbers]).clip(max=_GROUPS - 1)
+    names = {"centre": "centre", "spread": "spread", "low": "usual_low", "high": "usual_high"}
+    fields = {name: rulers[old][numbers, groups] for name, old in names.items()}
+    return Record("Scales", fields | {"context": rulers["context"], "first": first})
+
+
+def _label_checks(rarities: Record, n_numbers: int) -> list[tuple[Record, int]]:
+    "The checks of levels and gaps, each with its number of members."
+    tables = np.split(rarities["strangeness"], rarities["first"][1:])
+    tables = [table.reshape(-1, n) for table, n in zip(tables, rarities["n_levels"], strict=True)]
+    first = np.cumsum([0, *rarities["n_levels"][:-1]], dtype=np.int64)
+    bits = np.concatenate([table.min(axis=0) for table in tables])
+    checks = [(Record("Rarities", {"first": first, "bits": bits}), len(tables))]
+    for j in np.flatnonzero(rarities["context"] >= 0):
+        key = n_numbers + rarities["context"][j]
+        keys = np.arange(rarities["n_levels"][key], dtype=np.int64)
+        levels = np.r_[np.arange(tables[j].shape[1]), _ALL_ONES]
+        bits = np.c_[tables[j][keys.clip(max=_GROUPS - 1)], 0 * keys].ravel()
+        fields = {"pairs": (keys[:, None] << 32 | levels).ravel(), "bits": bits}
+        whole = {"key": [key], "column": [j], "first": [0, len(bits)], "counts": 0 * bits}
+        fields |= {name: np.array(values, np.int64) for name, values in whole.items()}
+        checks.append((Record("Pairings", fields), 1))
+    return checks
+
+
+def _joint(model: Record) -> Record:
+    rows = model["memory"]["rows"]
+    distinct, copies = np.unique(rows, axis=0, return_counts=True)
+    # A row no longer counts as its own neighbour, so a common one takes one more copy.
+    model["memory"].fields["rows"] = np.r_[rows, distinct[copies >= 3]]
+    kept = {name: model[name] for name in ("relations", "is_dense")}
+    return Record(
+        "Joint", kept | {"forest": model["forest"]["forest"], "neighbours": model["memory"]}
+    )
+
+
+def _to_version_4(record: Record) -> None:
+    if record.tag != "Detector":
+        return
+    fields = record.fields
+    model, scale = fields.pop("folds")["models"][-1], fields.pop("scale")
+    n_numbers, typical = len(model["rulers"]["context"]), -np.median(fields["calibration"])
+    ends = ([-_FAR, _FAR] - scale["zero"][:, None]) / scale["unit"][:, None]
+    judges = [_judge(_joint(model), [-_FAR, _FAR], ends)]
+    for check, n_members in _label_checks(model["rarities"], n_numbers):
+        judges.append(
+            _judge(check, [0, 1e-9, _FAR], [[-_FAR, typical, typical + _FAR]] * n_members)
+        )
+    if n_numbers:
+        misprints = Record("Misprints", {"column": np.arange(n_numbers, dtype=np.int64)})
+        judges.append(
+            _judge(misprints, [0.0, 1.0], [[-_FAR, -fields["calibration"][0]]] * n_numbers)
+        )
+    scales = _scales(model["rulers"], fields["columns"][n_numbers:])
+    fields["panel"] = Record("Panel", {"scales": scales, "judges": tuple(judges)})
+    fields |= {"rules": {}, "calibration": fields["calibration"] - 1e-7}  # tied rows stay above it
+
 # %% ../../nbs/storage/24_upgrades.ipynb #611e02d8
-_STEPS = (_to_version_2, _to_version_3)
+_STEPS = (_to_version_2, _to_version_3, _to_version_4)
 FORMAT_VERSION = 1 + len(_STEPS)
 
 
