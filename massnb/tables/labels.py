@@ -35,6 +35,11 @@ def rarity_of(counts: Array, totals: Array | int) -> Floats:
     )
 
 
+def _gaps(table: Table) -> Array:
+    "Where numbers are missing, and not unreadable or absent."
+    return np.asarray(np.isnan(table.numbers) & (table.notes[: len(table.numbers)] == 0))
+
+
 @dataclass
 class Rarities(Check):
     "How rare each label or gap is. Column `j` has the bits of its codes from `first[j]` on."
@@ -45,7 +50,7 @@ class Rarities(Check):
 
     def statistic(self, table: Table) -> Floats:
         found, d = np.empty((len(self.first), table.n_rows)), len(table.numbers)
-        is_gap = np.isnan(table.numbers) & (table.notes[:d] == 0)
+        is_gap = _gaps(table)
         found[:d] = np.where(
             is_gap, self.bits[self.first[:d], None], self.bits[self.first[:d] + 1, None]
         )
@@ -87,7 +92,7 @@ def fit_rarities(table: Table, columns: tuple[Column, ...], n_rows: int) -> Fitt
     bits = np.concatenate(tables)
     if _is_next_to_none(n_rare, n_rows):  # so few were rare that a new one is a fault
         bits[bits >= rarity_of(np.ones(1), n_rows)] = BREACH
-    is_gap = np.isnan(table.numbers) & (table.notes[: len(table.numbers)] == 0)
+    is_gap = _gaps(table)
     seldom = np.flatnonzero(is_gap.mean(axis=1) <= RARE_BREACHES)
     if _is_next_to_none(int(is_gap[seldom].any(axis=0).sum()), table.n_rows):
         bits[first[seldom]] = BREACH
@@ -134,6 +139,10 @@ _PAIR = 1 << 32
 _STRICT = 0.9  # a key determines a label if this share of the rows have its commonest
 
 
+def _paired(keys: Array, levels: Array) -> Array:
+    return np.asarray(keys.astype(np.int64) * _PAIR + levels)
+
+
 @dataclass
 class Pairings(Check):
     "How rare a label or gap is beside a key. Member m owns `pairs[first[m]:first[m + 1]]`."
@@ -147,7 +156,7 @@ class Pairings(Check):
 
     def look_up(self, member: int, keys: Array, levels: Array) -> Array:
         pairs = self.pairs[self.first[member] : self.first[member + 1]]
-        wanted = keys.astype(np.int64) * _PAIR + levels
+        wanted = _paired(keys, levels)
         at = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
         unlisted = np.flatnonzero(pairs[at] != wanted)
         at[unlisted] = np.searchsorted(pairs, wanted[unlisted] | (_PAIR - 1)).clip(
@@ -196,14 +205,14 @@ class Pairings(Check):
 
 def _share_of_new_pairs(keys: Array, levels: Array) -> float:
     "The share of rows whose pair is alone, or far rarer than its key's commonest."
-    pairs, counts = np.unique(keys.astype(np.int64) * _PAIR + levels, return_counts=True)
+    pairs, counts = np.unique(_paired(keys, levels), return_counts=True)
     has_company = (np.bincount(keys)[pairs // _PAIR] > 1) & (np.bincount(levels)[pairs % _PAIR] > 1)
     return float(np.count_nonzero((counts == 1) & has_company) / len(keys))
 
 
 def _share_forbidden(keys: Array, levels: Array) -> float:
     "The share of shuffled rows whose pair hardly any real row has."
-    pairs, counts = np.unique(keys.astype(np.int64) * _PAIR + levels, return_counts=True)
+    pairs, counts = np.unique(_paired(keys, levels), return_counts=True)
     sizes = np.bincount(keys)
     is_allowed = (counts > 1) & (counts >= RARE_OUTLIERS * sizes[pairs // _PAIR]) | (
         sizes[pairs // _PAIR] == 1
@@ -234,7 +243,7 @@ def fit_pairings(table: Table, columns: tuple[Column, ...]) -> Fitted:
     for key, j in chosen:
         codes = table.levels(key).astype(np.int64)
         pairs, counts = np.unique(
-            np.r_[codes * _PAIR + table.levels(j), np.unique(codes) * _PAIR + _PAIR - 1],
+            np.r_[_paired(codes, table.levels(j)), np.unique(codes) * _PAIR + _PAIR - 1],
             return_counts=True,
         )
         counts -= (is_unlisted := pairs % _PAIR == _PAIR - 1)
