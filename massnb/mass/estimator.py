@@ -10,10 +10,12 @@ import math
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from massnb.internals.checks import (
+    as_floats,
     check_choice,
     check_finite,
     check_integer,
@@ -24,6 +26,7 @@ from massnb.internals.estimator import (
     USUAL_SHARE,
     OutlierEstimator,
     atomic,
+    check_can_review,
     offset_for_share,
     share_to_flag,
 )
@@ -35,6 +38,14 @@ from .fences import unwarp
 from .forest import Forest, grow_forest, has_nan
 from .gross_faults import gross_rows
 from .paths import PATH_BITS
+from massnb.mass.review.verdicts import (
+    Healthy,
+    Review,
+    add_verdicts,
+    check_verdicts,
+    first_review,
+    rows_to_keep,
+)
 from .trees import Cells, tree_cells
 
 # %% ../../nbs/mass/09_estimator.ipynb #cd79db4a
@@ -98,15 +109,50 @@ class MassForest(OutlierEstimator):
         n_trees, size, depth, leaf_size = self._shape_of_trees(len(X))
         pool, is_default = draw_pool(rng, X, size, share), self.scoring == "fenced"
         is_gross = gross_rows(pool) if is_default and share else np.zeros(len(pool), bool)
+        rows = pool[~is_gross]
         self._forest, held_out = grow_forest(
-            pool[~is_gross], rng, n_trees, size, depth, leaf_size, self.scoring, self.n_jobs
+            rows, rng, n_trees, size, depth, leaf_size, self.scoring, self.n_jobs
         )
         if is_default and self.contamination == "auto":
             self.offset_ = automatic_offset(self._forest, held_out, pool, is_gross)
         else:
             scores = self._forest.scores(pool if share else X, self.n_jobs)
             self.offset_ = offset_for_share(scores, share)
+        kept = rows[: rows_to_keep(X.shape[1])].copy()
+        self._healthy: Healthy | None = Healthy(
+            kept, held_out[: len(kept)].copy() if is_default else self._forest.scores(kept)
+        )
+        self._review: Review | None = None
         return self
+
+    @atomic
+    def feedback(
+        self,
+        X: Rows,  # The reviewed rows
+        is_anomaly: ArrayLike,  # True or 1 confirms a row, and False or 0 dismisses it
+    ) -> Self:
+        """Learn from reviewed rows, adding to earlier calls.
+
+        Rows like a confirmed one score lower. Dismissing a row forgives the values that it was
+        flagged for, up to about twice their size, and nothing else. `offset_` and the share of
+        healthy rows flagged stay as they were. A later verdict on a row replaces the earlier one.
+        `save` keeps the verdicts and `fit` forgets them: `reviewed_` carries them over.
+        """
+        healthy = check_can_review(self, "_healthy", "feedback")
+        rows = as_floats(check_rows(self, X, allow_gaps=True))
+        verdicts, rate = check_verdicts(is_anomaly, len(rows)), share_to_flag(self.contamination)
+        threshold = np.asarray(self.offset_).item()
+        review = self._review or first_review(healthy, threshold)
+        self._review = add_verdicts(review, rows, verdicts, self._forest, healthy, threshold, rate)
+        return self
+
+    @property
+    def reviewed_(self) -> tuple[Array, Array]:
+        "The reviewed rows and their verdicts. After a refit, pass them to `feedback` again."
+        check_is_fitted(self)
+        if self._review is None:
+            return np.empty((0, self.n_features_in_)), np.empty(0, bool)
+        return self._review.rows.copy(), self._review.is_anomaly.copy()
 
     def score_samples(self, X: Rows) -> Floats:
         "The mean over the trees of each row's leaf score, higher for more normal rows."
@@ -114,6 +160,12 @@ class MassForest(OutlierEstimator):
         scores = self._forest.scores(X, self.n_jobs)
         if has_nan(scores):
             check_finite(self, X, allow_gaps=True)
+        if (review := self._review) is not None:
+
+            def rescore(rows: slice) -> None:
+                scores[rows] = review.rescore(self._forest, as_floats(X[rows]), scores[rows])
+
+            run_chunks(rescore, len(X), 2 * self._forest.chunk_rows, self.n_jobs)
         return scores
 
     def apply(self, X: Rows) -> Array:

@@ -107,6 +107,10 @@ class Forest:
         "How many rows to trace at a time, so that their values and paths stay in cache."
         return 8 * (2**14 // sum(self.trees.cuts.origin.shape) + 1)
 
+    def warp(self, X: Floats) -> Array:
+        "The values that the trees cut, shaped (columns, rows), with gaps at the centre."
+        return _standardise_all(X, self.fences)[0]
+
     def locate(self, X: Array) -> Places:
         "The places of one chunk of rows with no gaps."
         Z, excess = standardise(as_floats(X), self.fences)

@@ -2,11 +2,13 @@
 
 from .alarms import plot_reasons, plot_scores, plot_timeline
 from .cells import plot_cells
+from .changes import plot_change
 from .curves import plot_decision_curve, plot_mass_curve
 from .frontier import plot_frontier
 
 __all__ = [
     "plot_cells",
+    "plot_change",
     "plot_decision_curve",
     "plot_frontier",
     "plot_mass_curve",

@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike
 from ..internals.checks import check_integer
 from ..internals.frames import Source, read_values
 from ..internals.types import Array, Floats, Rows, Scorer
-from .style import BLUE, INK, VERMILION, dots, labelled_axes
+from .style import AS_TEXT, BLUE, INK, VERMILION, dots, labelled_axes, shortened
 from ..tables.detector import Detector
 
 # %% ../../nbs/plots/04_alarms.ipynb #647ea94a
@@ -252,9 +252,7 @@ def plot_reasons(
     lines = textwrap.wrap(title, 85, max_lines=4)
     ax = labelled_axes(ax, "blame", "column", size=(7, 0.9 + 0.2 * len(lines) + 0.28 * len(names)))
     ax.barh(range(len(names)), [blame[name] for name in names], 0.7, color=VERMILION)
-    as_text: dict[str, Any] = {"parse_math": False, "usetex": False}
-    short = [name if len(name) <= 32 else f"{name[:16]}…{name[-15:]}" for name in names]
-    ax.set_yticks(range(len(names)), short, **as_text)
+    ax.set_yticks(range(len(names)), [*map(shortened, names)], **AS_TEXT)
     ax.set(xlim=(0, max(1, 1.05 * blame[names[0]])), ylim=(len(names) - 0.5, -0.5))
-    ax.set_title("\n".join(lines), fontsize="small", loc="left", **as_text)
+    ax.set_title("\n".join(lines), fontsize="small", loc="left", **AS_TEXT)
     return ax

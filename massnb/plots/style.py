@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['BLUE', 'VERMILION', 'GREEN', 'ORANGE', 'PURPLE', 'SKY', 'INK', 'GREY', 'COLOURS', 'NORMAL_REGION', 'MASS_RAMP',
-           'ANOMALY_RAMP', 'labelled_axes', 'view_of', 'dots', 'Columns']
+           'ANOMALY_RAMP', 'AS_TEXT', 'shortened', 'labelled_axes', 'view_of', 'dots', 'Columns']
 
 # %% ../../nbs/plots/20_style.ipynb #3f991c45
 from contextlib import suppress
@@ -28,12 +28,20 @@ MASS_RAMP = LinearSegmentedColormap.from_list("mass", ["#E1F0FA", SKY, BLUE, "#0
 ANOMALY_RAMP = LinearSegmentedColormap.from_list("anomaly", ["#FFF8F0", "#F0B47E"])
 
 # %% ../../nbs/plots/20_style.ipynb #965a8de5
+AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # `$` starts no formula
+
+
+def shortened(name: str) -> str:
+    "`name`, with its middle cut out if it would crowd an axis."
+    return name if len(name) <= 32 else f"{name[:16]}…{name[-15:]}"
+
+
 def labelled_axes(ax: Axes | None, x: str, y: str, size: tuple[float, float]) -> Axes:
     "`ax`, or the axes of a new figure of `size` inches, with `x` and `y` as plain-text labels."
     if ax is None:
         _, ax = plt.subplots(figsize=size, layout="constrained")
-    ax.set_xlabel(x, parse_math=False, usetex=False)
-    ax.set_ylabel(y, parse_math=False, usetex=False)
+    ax.set_xlabel(x, **AS_TEXT)
+    ax.set_ylabel(y, **AS_TEXT)
     return ax
 
 

@@ -297,7 +297,7 @@ def indices(array: ArrayOf, below: str, lowest: int = 0) -> Kind:
     return Ruled(array, demand, lambda at, sizes: ((at >= lowest) & (at < sizes[below])).all())
 
 
-def offsets(parts: str, total: str, shortest: int) -> Kind:
+def offsets(parts: str | Callable[[Sizes], int] | None, total: str, shortest: int) -> Kind:
     "Where each of `parts` consecutive parts of `total` entries starts, and where the last ends."
 
     def is_sound(first: Plain, sizes: Sizes) -> bool:
@@ -305,5 +305,8 @@ def offsets(parts: str, total: str, shortest: int) -> Kind:
         is_whole = first[0] == 0 and first[-1] == sizes[total]
         return bool(is_inside and is_whole and (np.diff(first) >= shortest).all())
 
-    array = ArrayOf("i8", lambda sizes: sizes[parts] + 1)
-    return Ruled(array, f"share out the {total} among the {parts}", is_sound)
+    def n_ends(sizes: Sizes) -> int:
+        return 1 + (parts(sizes) if callable(parts) else sizes[str(parts)])
+
+    array = ArrayOf("i8", n_ends if parts else "ends")
+    return Ruled(array, f"share out the {total} among its parts", is_sound)

@@ -6,12 +6,19 @@
 __all__ = ['ESTIMATORS']
 
 # %% ../../nbs/storage/23_schemas.ipynb #827fe6db
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+
+import numpy as np
 
 from ..mass.estimator import MassForest
 from ..mass.fences import Fences
 from ..mass.forest import Forest
 from ..mass.paths import PATH_BITS, Cuts
+from ..mass.review.boxes import Boxes
+from ..mass.review.likeness import Likeness
+from ..mass.review.pardons import Usual
+from ..mass.review.shared_cells import Steps
+from ..mass.review.verdicts import Healthy, Review
 from ..mass.stream import MassStream
 from ..mass.stream.memory import Memory
 from ..mass.stream.normals import Normal, Suspects
@@ -25,6 +32,7 @@ from massnb.storage.fields import (
     ArrayOf,
     ByName,
     Field,
+    Kind,
     Nothing,
     Number,
     OneOf,
@@ -50,13 +58,16 @@ from ..tables.columns import CLOCKS, LABELS, MEASURED, Column
 from ..tables.context import Follows, Scales
 from ..tables.dates import Eras, Orders
 from ..tables.detector import Detector
+from ..tables.encoding import Table
 from ..tables.joint import Joint
 from ..tables.labels import Misprints, Pairings, Rarities
 from ..tables.neighbours import Neighbours
 from ..tables.numbers import Extremes, Placeholders
 from ..tables.relations import Relations
+from ..tables.review import TableReview
 from ..tables.rules import MOST_TERMS, Formulas
 from ..tables.surprise import Tails
+from ..tables.tally import Sample
 
 # %% ../../nbs/storage/23_schemas.ipynb #a4a8022e
 _OFFSET = Field("offset_", OneOf(Number(), ArrayOf("f8", 1)))  # users may set it, in either form
@@ -114,11 +125,77 @@ _FOREST = RecordOf(
     leaf_scores=Field("leaf_scores", ArrayOf("f8", "leaves")),
     ceiling=Field("ceiling", _CEILING),
 )
+
+# %% ../../nbs/storage/23_schemas.ipynb #03d4fcb0
+def _usual(columns: str) -> Kind:
+    by_column = ArrayOf("f8", columns, may_be_empty=True)
+    return RecordOf(
+        "Usual",
+        Usual,
+        donors=Field("donors", ArrayOf("f8", "donors", columns, may_be_empty=True)),
+        low=Field("low", by_column),
+        high=Field("high", by_column),
+        calm=Field("calm", Number()),
+    )
+
+
+def _boxes(n_lines: Callable[[Sizes], int]) -> Kind:
+    by_side, line = (ArrayOf(dtype, "sides", may_be_empty=True) for dtype in ("f8", "i8"))
+    return RecordOf(
+        "Boxes",
+        Boxes,
+        line=Field(
+            "line", Ruled(line, "be lines", lambda at, n: ((at >= 0) & (at < n_lines(n))).all())
+        ),
+        first=Field("first", offsets(None, "sides", shortest=1)),
+        low=Field("low", by_side),
+        high=Field("high", by_side),
+    )
+
+
+def _likeness(n_views: Callable[[Sizes], int]) -> Kind:
+    steps = RecordOf(
+        "Steps",
+        Steps,
+        start=Field("start", ArrayOf("u4", "steps")),
+        first=Field("first", offsets(n_views, "steps", shortest=1)),
+        value=Field("value", ArrayOf("f8", "steps")),
+    )
+    likeness = RecordOf(
+        "Likeness",
+        Likeness,
+        correction=Field("correction", steps),
+        corrected=Field("corrected", ArrayOf("f8", "ranked rows")),
+        cost=Field("cost", Number()),
+        alarm=Field("alarm", Number()),
+    )
+    return OneOf(Nothing(), likeness)
+
+
+_HEALTHY = RecordOf(
+    "Healthy",
+    Healthy,
+    rows=Field("rows", ArrayOf("f8", "kept rows", "columns")),
+    scores=Field("scores", ArrayOf("f8", "kept rows")),
+)
+_REVIEW = RecordOf(
+    "Review",
+    Review,
+    rows=Field("rows", ArrayOf("f8", "verdicts", "columns")),
+    is_anomaly=Field("is_anomaly", ArrayOf("bool", "verdicts")),
+    culprits=Field("culprits", ArrayOf("bool", "verdicts", "columns")),
+    usual=Field("usual", _usual("columns")),
+    calibration=Field("calibration", ArrayOf("f8", "kept rows")),
+    boxes=Field("boxes", _boxes(lambda n: n["columns"])),
+    likeness=Field("likeness", _likeness(lambda n: n["trees"])),
+)
 _MASS_FOREST = EstimatorOf(
     "MassForest",
     MassForest,
     "n_estimators max_samples max_depth leaf_size scoring contamination n_jobs random_state",
     forest=Field("_forest", _FOREST),
+    healthy=Field("_healthy", OneOf(Nothing(), _HEALTHY)),
+    review=Field("_review", OneOf(Nothing(), _REVIEW)),
     offset=_OFFSET,
 )
 
@@ -387,6 +464,54 @@ _JUDGES = Ruled(
     lambda judges, _: judges and judges[0]["check"].tag == "Joint",
 )
 _PANEL = RecordOf("Panel", Panel, scales=Field("scales", _SCALES), judges=Field("judges", _JUDGES))
+
+
+def _n_views(panel: Record) -> int:
+    "Less one for each label."
+    joint, n_measured = panel["judges"][0]["check"], len(panel["scales"]["context"])
+    return len(joint["forest"]["trees"]["first"]) - 1 + int(np.sum(~joint["is_dense"][:n_measured]))
+
+
+def _table(rows: str) -> Kind:
+    return RecordOf(
+        "Table",
+        Table,
+        notes=Field("notes", ArrayOf("i4", "used", rows)),
+        marks=Field("marks", ArrayOf("u4", "used", rows)),
+        numbers=Field("numbers", ArrayOf("f8", "numbers", rows, may_be_empty=True)),
+        codes=Field("codes", ArrayOf("i4", "labels", rows, may_be_empty=True)),
+        scaled=Field("scaled", ArrayOf("f8", 0, rows, may_be_empty=True)),
+    )
+
+
+_SAMPLE = RecordOf(
+    "Sample",
+    Sample,
+    table=Field("table", _table("kept rows")),
+    scores=Field("scores", ArrayOf("f8", "kept rows")),
+    n_drawn=Field("n_drawn", Whole(1)),
+    n_present=Field("n_present", ByName(Number())),
+    n_repeats=Field("n_repeats", ByName(Number())),
+)
+_TABLE_REVIEW = RecordOf(
+    "TableReview",
+    TableReview,
+    rows=Field("rows", _table("verdicts")),
+    spellings=Field("spellings", TupleOf(Text(), "spellings")),
+    is_anomaly=Field("is_anomaly", ArrayOf("bool", "verdicts")),
+    culprits=Field("culprits", ArrayOf("bool", "verdicts", "measurements", may_be_empty=True)),
+    usual=Field("usual", _usual("measurements")),
+    edges=Field("edges", ArrayOf("f8", "small checks")),
+    boxes=Field("boxes", _boxes(lambda n: n["measurements"] + n["used"] + n["small checks"])),
+    likeness=Field("likeness", _likeness(lambda n: n["other views"] + n["labels"])),
+)
+_SIZED_PANEL = Sizing(
+    _PANEL,
+    **{
+        "small checks": lambda panel: sum(len(j["allowance"]) for j in panel["judges"][1:]),
+        "other views": _n_views,
+    },
+)
 _DETECTOR = EstimatorOf(
     "Detector",
     Detector,
@@ -396,7 +521,9 @@ _DETECTOR = EstimatorOf(
     columns=Field("columns_", _COLUMNS),
     set_aside=Field("set_aside_", ByName(Text())),
     rules=Field("rules_", ByName(Number())),
-    panel=Field("_panel", _PANEL),
+    panel=Field("_panel", _SIZED_PANEL),
+    sample=Field("_sample", OneOf(Nothing(), _SAMPLE)),
+    review=Field("_review", OneOf(Nothing(), _TABLE_REVIEW)),
     calibration=Field("calibration_", ArrayOf("f8", "held-out rows")),
 )
 

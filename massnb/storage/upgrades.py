@@ -122,8 +122,13 @@ def _to_version_4(record: Record) -> None:
     fields["panel"] = Record("Panel", {"scales": scales, "judges": tuple(judges)})
     fields |= {"rules": {}, "calibration": fields["calibration"] - 1e-7}  # tied rows stay above it
 
+# %% ../../nbs/storage/24_upgrades.ipynb #a9ac891d
+def _to_version_5(record: Record) -> None:
+    if kept := {"MassForest": "healthy", "Detector": "sample"}.get(record.tag):
+        record.fields |= {kept: None, "review": None}
+
 # %% ../../nbs/storage/24_upgrades.ipynb #611e02d8
-_STEPS = (_to_version_2, _to_version_3, _to_version_4)
+_STEPS = (_to_version_2, _to_version_3, _to_version_4, _to_version_5)
 FORMAT_VERSION = 1 + len(_STEPS)
 
 

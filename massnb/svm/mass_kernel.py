@@ -99,6 +99,7 @@ class MassFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             sample = check_seed(self.random_state).integers(len(X), size=512)
             settings["max_depth"] = choose_depth(pilot._forest, X[sample])
         self.forest_ = MassForest(**settings).fit(X)
+        self.forest_._healthy = None  # it takes no feedback, so it need keep no training rows
         self.strays_, cells = learn_cells(self._forest, X, self.n_jobs)
         return cells
 

@@ -15,7 +15,7 @@ from ..internals.types import Array, Floats
 from ..mass.fences import measure_columns
 from .columns import CLOCKS, LABELS, Column
 from .encoding import Table
-from .numbers import FEWEST_IN_LEVEL
+from .numbers import FEWEST_IN_LEVEL, below_and_above
 from .surprise import Check, Fitted, Row, beyond_a_valley
 from .wording import Phrases
 
@@ -161,6 +161,11 @@ class Follows(Check):
             in_logs = -size * np.log((1 + u / size).clip(0.01))
         return np.vstack([np.fmax(-u, in_logs), u])
 
+    def extent(self, table: Table) -> Floats:
+        place, scales = self.scales.places(table)[self.numbers], self.scales
+        x, is_positive = table.numbers[self.numbers], scales.low[place] > 0
+        return below_and_above(x, scales.centre[place], scales.spread[place], is_positive)
+
     def involved(self, member: int) -> list[int]:
         j = int(self.numbers[member % len(self.numbers)])
         return [j, len(self.scales.first) - 1 + int(self.scales.context[j])]
@@ -169,13 +174,16 @@ class Follows(Check):
         j = self.involved(member)[0]
         return words.finding(j, row.numbers[j], usual_in(self.scales, j, row, words))
 
+    def rule(self, member: int, words: Phrases) -> str:
+        return " follows ".join(map(words.name, self.involved(member)))
+
     def rules(self, table: Table, words: Phrases) -> dict[str, float]:
         spread, rules = self.scales.spread, {}
         for member, u in enumerate(np.abs(table.scaled[self.numbers])):
             j, key = self.involved(member)
             within = np.median(spread[self.scales.first[j] + table.levels(key)])
             if within <= _TIGHT * spread[self.scales.first[j + 1] - 1]:
-                rules[f"{words.name(j)} follows {words.name(key)}"] = float(np.mean(~(u > 5)))
+                rules[self.rule(member, words)] = float(np.mean(~(u > 5)))
         return rules
 
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import cached_property, partial, reduce
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -44,7 +44,7 @@ def _hint_at_strings() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        if "as text" not in str(error) and "holds text" not in str(error):
+        if "as text" not in str(error):
             raise
         raise ValueError(
             f"{error} Dask turns object columns into text: if that happened here, first call "
@@ -145,6 +145,7 @@ def _counts_up(probes: Floats, rows_with: Counter[Any]) -> bool:
 
 # %% ../../nbs/tables/13_dask.ipynb #92dcd48d
 Step: TypeAlias = Callable[..., Any]  # takes the model, and a partition or the last step's result
+_Sum = TypeVar("_Sum")
 
 
 def for_workers(model: BaseEstimator) -> "Delayed":
@@ -206,9 +207,13 @@ class InMemory:
         "The results of `step`, for further steps to work on."
         return InMemory(step(self._model, self._X), self._model)
 
-    def total(self, step: Step) -> Array:
-        "The sum of the arrays that `step` makes of the partitions."
-        return cast(Array, step(self._model, self._X))
+    def total(self, step: Callable[..., _Sum]) -> _Sum:
+        "The sum of what `step` makes of the partitions."
+        return step(self._model, self._X)
+
+    def small_frame(self, columns: dict[str, Array]) -> Frame | Array:
+        "An answer about the whole table, in the caller's kind."
+        return self.header.answer(columns, by_row=False)
 
     def frame(self, step: Step) -> Frame:
         "The frames that `step` makes of the partitions, joined."
@@ -293,11 +298,16 @@ class Partitions:
     def map(self, step: Step) -> "Partitions":
         return Partitions(self._X, self._model, (*self._steps, step))
 
-    def total(self, step: Step) -> Array:
+    def small_frame(self, columns: dict[str, Array]) -> DaskFrame:
+        import dask.dataframe as dd
+
+        return dd.from_pandas(self.header.answer(columns, by_row=False), npartitions=1)
+
+    def total(self, step: Callable[..., _Sum]) -> _Sum:
         steps = (*self._steps, step)
         _run(self._X._meta, self._model, steps)  # refuses missing columns before any reading
         return cast(
-            Array,
+            _Sum,
             _total(partial(_run, steps=steps), self._X.to_delayed(), for_workers(self._model)),
         )
 

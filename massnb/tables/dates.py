@@ -43,6 +43,9 @@ class Eras(Check):
         beyond = np.fmax(np.maximum(low - x, x - high) / (high - low), 0)
         return np.asarray(BREACH * ((beyond > 0) + beyond))
 
+    def extent(self, table: Table) -> Floats:
+        return (self.statistic(table) - BREACH).clip(0)
+
     def involved(self, member: int) -> list[int]:
         return [int(self.column[member])]
 
@@ -101,6 +104,10 @@ class Orders(Check):
     def statistic(self, table: Table) -> Floats:
         return np.asarray(BREACH * (table.numbers[self.lesser] > table.numbers[self.greater]))
 
+    def extent(self, table: Table) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.asarray(table.numbers[self.lesser] - table.numbers[self.greater]).clip(0)
+
     def involved(self, member: int) -> list[int]:
         return [int(self.greater[member]), int(self.lesser[member])]
 
@@ -110,10 +117,12 @@ class Orders(Check):
         other = f"{relation} {words.name(a)}, which is {words.number(a, row.numbers[a])}"
         return words.finding(b, row.numbers[b], other)
 
+    def rule(self, member: int, words: Phrases) -> str:
+        return f"{words.name(self.lesser[member])} ≤ {words.name(self.greater[member])}"
+
     def rules(self, table: Table, words: Phrases) -> dict[str, float]:
         obeyed = np.mean(self.statistic(table) == 0, axis=1).tolist()
-        pairs = zip(self.lesser, self.greater, obeyed, strict=True)
-        return {f"{words.name(a)} ≤ {words.name(b)}": share for a, b, share in pairs}
+        return {self.rule(member, words): share for member, share in enumerate(obeyed)}
 
 
 def fit_orders(table: Table, columns: tuple[Column, ...]) -> Fitted:

@@ -11,12 +11,13 @@ from functools import cache, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..internals.checks import check_number, check_rate, check_seed
-from ..internals.estimator import OutlierEstimator, atomic
-from ..internals.frames import Source, read_values
+from ..internals.checks import check_number, check_rate, check_seed, is_dask
+from ..internals.estimator import OutlierEstimator, atomic, check_can_review
+from ..internals.frames import Source, read_values, structured
 from massnb.internals.tails import (
     Ladder,
     check_enough_rows,
@@ -26,10 +27,22 @@ from massnb.internals.tails import (
 )
 from ..internals.threads import one_blas_thread, run_chunks
 from ..internals.types import Array, Floats, Frame, Rows, Seed
-from .calibration import fit_panel, table_chunk_rows
-from .dask import parts_of
-from .encoding import Table, encode
+from ..mass.review.verdicts import check_verdicts
+from .calibration import Hearing, fit_panel, table_chunk_rows
+from .comparison import compare_column
+from .dask import InMemory, Partitions, parts_of
+from .encoding import Table, encode, join_tables, spell_marks
+from .findings import Batch
 from .reasons import weigh, word_reasons
+from massnb.tables.review import (
+    TableReview,
+    add_verdicts,
+    first_review,
+    relearn_likeness,
+    reviewed_columns,
+)
+from .summary import as_columns, summarise
+from .tally import Tally, keep_sample, take_tally
 from .wording import Phrases, html_table
 
 # %% ../../nbs/tables/11_detector.ipynb #9c5e4341
@@ -57,8 +70,10 @@ class Detector(OutlierEstimator):
     or fewer, which takes at least 1 / rate training rows. Gross faults are flagged on top of that,
     also in the training table, where they may be up to a tenth of the rows.
 
-    A Dask DataFrame is never collected: `fit` reads it three times, and the other methods return
-    lazy Dask collections.
+    `summary` says what is wrong with a batch as a whole, and `feedback` learns from a reviewer.
+
+    A Dask DataFrame is never collected: `fit` reads it three times, `summary` once, and the methods
+    that answer for each row return lazy Dask collections.
 
     >>> X = np.random.default_rng(0).normal(size=(1000, 2))
     >>> Detector(random_state=0).fit(X).report([[0, 0], [0, 9]])["anomaly"]
@@ -94,11 +109,12 @@ class Detector(OutlierEstimator):
         self.columns_, self.set_aside_ = parts.describe(source, ignore, use)
         if not self.columns_:
             raise ValueError(f"No column is left to use: {self.set_aside_}. Name some in use=.")
-        table = encode(source.take(rows), self.columns_)
+        table = encode(source := source.take(rows), self.columns_)
         with one_blas_thread():
-            self._panel, self.calibration_ = fit_panel(
-                table, self.columns_, self.n_rows_, rng, self._run
-            )
+            self._panel, scores = fit_panel(table, self.columns_, self.n_rows_, rng, self._run)
+        self.calibration_ = np.sort(scores[np.isfinite(scores)])
+        self._sample = keep_sample(source, table, scores, self.set_aside_)
+        self._review: TableReview | None = None
         sample, words = self._panel.scales.apply(table.take(slice(_ROWS_FOR_RULES))), self._words()
         self.rules_ = {
             rule: share
@@ -142,6 +158,79 @@ class Detector(OutlierEstimator):
         shape, with zeros in the columns that were set aside.
         """
         return parts_of(X, self).frame(Detector._explain)
+
+    def summary(self, X: Rows) -> Any:
+        """What is wrong with the batch `X` as a whole: a row for each finding, the gravest first.
+
+        The answer is a frame of the kind of `X`, or a structured array for an array, and is empty
+        for a healthy batch. `column` is the one at fault, or empty for whole rows. `rows` counts
+        those affected; past 32,768 rows, it is exact only for gaps and labels. `description` is a
+        sentence, and `kind` is one of "empty", "gaps", "constant", "zeros", "one value", "unit",
+        "shift", "distribution", "new label", "vanished label", "label share", "rule", "alarms",
+        "repeated rows", "repeated identifiers" and "empty rows".
+        """
+        batch = self._batch(parts := parts_of(X, self))
+        findings = summarise(batch, self._hear_all, self.offset_, self.false_alarm_rate)
+        return parts.small_frame(as_columns(findings))
+
+    def compare(self, X: Rows, column: str | int) -> Any:
+        """The distribution of one column in the batch `X`, beside that of the training rows.
+
+        The frame has a row for each `value`: a label, a number, "(missing)", or a bin from `low`
+        to `high`. `usual` and `batch` are the shares of the rows that have it.
+        """
+        batch = self._batch(parts := parts_of(X, self))
+        names = [each.name for each in self.columns_]
+        if str(column) not in names:
+            raise ValueError(f"{column!r} is not among the columns in use, which are {names}.")
+        if batch.tally.n_rows == 0:
+            raise ValueError("X has no rows to compare.")
+        return parts.small_frame(compare_column(batch, names.index(str(column))))
+
+    @atomic
+    def feedback(
+        self,
+        X: Rows,  # The reviewed rows
+        is_anomaly: ArrayLike,  # True or 1 confirms a row, and False or 0 dismisses it
+    ) -> Self:
+        """Learn from reviewed rows, adding to earlier calls.
+
+        Rows like a confirmed one score lower. Dismissing a row forgives what it was flagged for:
+        that label, or values up to about twice as far out, and nothing else. The false alarm rate
+        still holds. A later verdict on a row with the same values replaces the earlier one.
+        `save` keeps the verdicts and `fit` forgets them: `reviewed_` carries them over.
+        """
+        sample, limit = check_can_review(self, "_sample", "feedback"), self.offset_
+        if is_dask(X):
+            raise ValueError("X is a Dask collection. Call compute() on the reviewed rows first.")
+        source, table = self._read(X, is_picked=True)
+        verdicts = check_verdicts(is_anomaly, table.n_rows)
+        if table.n_rows:
+            review = self._review or first_review(self._panel, sample, limit)
+            texts = spell_marks(source, self.columns_, table).values()
+            spellings = tuple(dict.fromkeys([*review.spellings, *texts]))
+            review = add_verdicts(
+                review._replace(spellings=spellings), self._panel, table, verdicts
+            )
+            self._review = relearn_likeness(
+                review, self._panel, sample, self.calibration_, limit, self.false_alarm_rate
+            )
+        return self
+
+    @property
+    def reviewed_(self) -> tuple[Array, Array]:
+        "The reviewed rows and their verdicts. After a refit, pass them to `feedback` again."
+        check_is_fitted(self)
+        review = self._review
+        columns = {column.name: np.empty(0) for column in self.columns_}
+        columns |= reviewed_columns(review, self.columns_) if review else {}
+        verdicts = review.is_anomaly.copy() if review else np.empty(0, bool)
+        if hasattr(self, "feature_names_in_"):
+            return structured(columns), verdicts
+        gaps = np.full(len(verdicts), np.nan)
+        return np.transpose(
+            [columns.get(str(j), gaps) for j in range(self.n_features_in_)]
+        ), verdicts
 
     def score_samples(self, X: Rows) -> Floats:
         "Each row's score: near 0 for a typical row, and lower for stranger ones."
@@ -188,6 +277,29 @@ class Detector(OutlierEstimator):
     def _words(self) -> Phrases:
         return Phrases(self.columns_, self.n_rows_, self._panel.scales.usual_range)
 
+    def _hear(self, table: Table) -> Hearing:
+        hearing = self._panel.hear(table)
+        return self._review.pardon(self._panel, hearing) if self._review else hearing
+
+    def _hear_all(self, table: Table) -> Hearing:
+        parts: dict[int, Hearing] = {}
+
+        def hear(rows: slice) -> None:
+            parts[rows.start] = self._hear(table.take(rows))
+
+        self._run(hear, table.n_rows, table_chunk_rows(table), "scoring")
+        tables, found = zip(*(parts[start] for start in sorted(parts)), strict=True)
+        return Hearing(join_tables(*tables), [*map(np.hstack, zip(*found, strict=True))])
+
+    def _tally(self, X: Rows) -> Tally:
+        return take_tally(*self._read(X), self.columns_, self._sample.identifiers)
+
+    def _batch(self, parts: InMemory | Partitions) -> Batch:
+        sample = check_can_review(self, "_sample", "summary")
+        return Batch(
+            parts.total(Detector._tally), sample, self._panel, self._words(), self.n_blank_rows_
+        )
+
     def _count_ranks(self, scored: _Scored) -> Array:
         return count_ranks(self._ladder(), scored.scores)
 
@@ -211,7 +323,7 @@ class Detector(OutlierEstimator):
         amounts = np.empty((len(self.columns_), source.n_rows))
 
         def explain(rows: slice) -> None:
-            amounts[:, rows] = weigh(self._panel, table.take(rows)).blame
+            amounts[:, rows] = weigh(self._panel, self._hear(table.take(rows))).blame
 
         self._run(explain, source.n_rows, table_chunk_rows(table) // 8 + 1, "explaining")
         by_name = {column.name: amounts[j] for j, column in enumerate(self.columns_)}
@@ -219,7 +331,7 @@ class Detector(OutlierEstimator):
             return np.transpose([by_name.get(name, 0 * amounts[0]) for name in source.columns])
         return source.answer({name: by_name[name] for name in source.columns if name in by_name})
 
-    def _read(self, X: Rows) -> tuple[Source, Table]:
+    def _read(self, X: Rows, is_picked: bool = False) -> tuple[Source, Table]:
         check_is_fitted(self)
         source = Source(X)
         if not hasattr(self, "feature_names_in_"):
@@ -232,7 +344,7 @@ class Detector(OutlierEstimator):
                 raise ValueError("Detector was fitted without column names. Pass an array.")
         elif not source.has_names:
             raise ValueError("Detector was fitted on named columns. Pass a table with those names.")
-        return source, encode(source, self.columns_)
+        return source, encode(source, self.columns_, is_picked)
 
     def _score_samples(self, X: Rows) -> Floats:
         return self._score(X).scores
@@ -242,14 +354,17 @@ class Detector(OutlierEstimator):
         scores = np.empty(source.n_rows)
 
         def score(rows: slice) -> None:
-            scores[rows] = self._panel.scores(table.take(rows))
+            if self._review:
+                scores[rows] = self._review.scores(self._panel, table.take(rows), self.calibration_)
+            else:
+                scores[rows] = self._panel.hear(table.take(rows)).scores
 
         self._run(score, source.n_rows, table_chunk_rows(table), "scoring")
         # Blank rows were left out of the fit. Where they were common, they are no news.
-        are_common = self.n_blank_rows_ > max(self.n_rows_ / 100, 1)
-        scores[source.blank_rows()] = (
-            self.calibration_[-1] + 1 if are_common else self.calibration_[0] - _BLANK
-        )
+        if len(blank := source.blank_rows()):
+            are_common = self.n_blank_rows_ > max(self.n_rows_ / 100, 1)
+            are_fine = are_common or (self._review and self._review.forgives_blank_rows())
+            scores[blank] = self.calibration_[-1] + 1 if are_fine else self.calibration_[0] - _BLANK
         return _Scored(source, table, scores)
 
     def _reasons(self, source: Source, table: Table, limit: float) -> tuple[Array, Array]:
@@ -261,14 +376,17 @@ class Detector(OutlierEstimator):
             return read_values(source.columns[names[j]], as_codes=True).as_text()
 
         def narrate(rows: slice) -> None:
-            def text(j: int, i: int) -> str:
+            def text(i: int, j: int) -> str:
                 return cells(j)[int(rows.start) + i].strip()
 
-            reasons[rows], places = word_reasons(self._panel, table.take(rows), limit, words, text)
-            culprits[rows] = names[places]
+            hearing = self._hear(table.take(rows))
+            reasons[rows], places = word_reasons(self._panel, hearing, limit, words, text)
+            culprits[rows], by_likeness = names[places], hearing.scores >= limit
+            reasons[rows][by_likeness] = "like a confirmed anomaly; " + reasons[rows][by_likeness]
 
         self._run(narrate, table.n_rows, table_chunk_rows(table) // 8 + 1, "explaining")
-        reasons[source.blank_rows()], culprits[source.blank_rows()] = "the row is empty", ""
+        blank = source.blank_rows()
+        reasons[blank], culprits[blank] = "the row is empty", ""
         return reasons, culprits
 
     def _run(self, work: Callable[[slice], None], n_rows: int, chunk_rows: int, task: str) -> None:

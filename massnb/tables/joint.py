@@ -14,6 +14,8 @@ from ..internals.sampling import USUAL_SUBSAMPLE
 from ..internals.types import Array, Floats
 from ..mass.forest import Forest, grow_forest
 from ..mass.paths import PATH_BITS
+from ..mass.review.likeness import views_of
+from ..mass.review.shared_cells import Views
 from .encoding import Table
 from .neighbours import Neighbours, distance_to_nearest, keep_neighbours
 from .relations import Relations, fill_and_compare, fit_relations, leverage
@@ -48,6 +50,13 @@ class Joint(Check):
     is_dense: Array  # a column that is mostly gaps is left to the other checks
     forest: Forest
     neighbours: Neighbours
+
+    def views(self, table: Table) -> Views:
+        "Where the rows lie in the trees, among the labels, and among the gaps of sparse columns."
+        dense, _ = _fill(table.scaled, self.relations, self.is_dense)
+        gaps = np.isnan(table.scaled[~self.is_dense[: len(table.scaled)]])
+        labels = np.vstack([gaps, table.marks[len(table.numbers) :]])
+        return views_of(self.forest.trees, self.forest.warp(dense), labels)
 
     def statistic(self, table: Table) -> Floats:
         dense, worst = _fill(table.scaled, self.relations, self.is_dense)

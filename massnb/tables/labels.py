@@ -187,19 +187,19 @@ class Pairings(Check):
         usual = "present" if code and not words.columns[j].levels else words.level(j, code)
         return f"{words.name(j)} is {value} (usually {usual} {when})"
 
+    def rule(self, member: int, words: Phrases) -> str:
+        j, key = self.involved(member)
+        what = words.name(j) if words.columns[j].levels else f"whether {words.name(j)} is missing"
+        return f"{words.name(key)} determines {what}"
+
     def rules(self, table: Table, words: Phrases) -> dict[str, float]:
         rules = {}
-        for member, (key, j) in enumerate(zip(self.key, self.column, strict=True)):
+        for member in range(len(self.key)):
             own = slice(self.first[member], self.first[member + 1])
             starts = np.flatnonzero(np.diff(self.pairs[own] // _PAIR, prepend=-1))
             share = np.maximum.reduceat(self.counts[own], starts).sum() / self.counts[own].sum()
             if share >= _STRICT:
-                what = (
-                    words.name(j)
-                    if words.columns[j].levels
-                    else f"whether {words.name(j)} is missing"
-                )
-                rules[f"{words.name(key)} determines {what}"] = float(share)
+                rules[self.rule(member, words)] = float(share)
         return rules
 
 

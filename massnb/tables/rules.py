@@ -142,24 +142,26 @@ class Formulas(Check):
             parts.append(f"{'+' if constant > 0 else '-'} {abs(constant):.4g}")
         return " ".join(parts).removeprefix("+ ")
 
+    def implied(self, member: int, place: int, numbers: Floats) -> Floats:
+        "The value that would make the formula hold, for the column at `place` in it."
+        x, weight = numbers[self.columns[member, place]], self.weights[member, place]
+        with np.errstate(all="ignore"):
+            change = -self.error_and_size(member, numbers)[0] / weight
+            return np.asarray(x * np.exp(change) if self.is_product[member] else x + change)
+
     def say(self, member: int, row: Row, words: Phrases) -> str:
-        j = self.involved(member)[0]
-        (error,), _ = self.error_and_size(member, np.array(row.numbers)[:, None])
-        value = (
-            row.numbers[j] * math.exp(min(error, 700))
-            if self.is_product[member]
-            else row.numbers[j] + error
-        )
+        j, (value,) = self.involved(member)[0], self.implied(member, 0, np.c_[row.numbers])
         remark = f"but {self.formula(member, words)} is {words.number(j, value)}"
         return words.finding(j, row.numbers[j], remark)
+
+    def rule(self, member: int, words: Phrases) -> str:
+        return f"{words.name(self.involved(member)[0])} = {self.formula(member, words)}"
 
     def rules(self, table: Table, words: Phrases) -> dict[str, float]:
         rules = {}
         for member, errors in enumerate(self.statistic(table)):
-            j, usual = self.involved(member)[0], self.looseness(member, table.numbers)
-            if usual <= 10 * _EXACT:
-                sign = "=" if usual <= _EXACT else "≈"
-                rule = f"{words.name(j)} {sign} {self.formula(member, words)}"
+            if (usual := self.looseness(member, table.numbers)) <= 10 * _EXACT:
+                rule = self.rule(member, words).replace(" = ", " ≈ ", usual > _EXACT)
                 rules[rule] = float(np.mean(~(errors > 5)))
         return rules
 

@@ -46,6 +46,14 @@ class Check:
         "What a member found in `row`."
         raise NotImplementedError
 
+    def extent(self, table: Table) -> Floats:
+        "As `statistic`, on a scale on which a fault that is twice as large counts double."
+        return self.statistic(table)
+
+    def rule(self, member: int, words: Phrases) -> str:
+        "The rule that a member enforces, if it is one."
+        return ""
+
     def rules(self, table: Table, words: Phrases) -> dict[str, float]:
         "Any rules that it has learnt, in words, with the share of `table` that obeys each."
         return {}
