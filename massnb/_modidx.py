@@ -920,6 +920,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                   'massnb/tables/changes.py'),
                                        'massnb.tables.changes.Evidence.moved': ( 'tables/changes.html#evidence.moved',
                                                                                  'massnb/tables/changes.py'),
+                                       'massnb.tables.changes.Evidence.of_column': ( 'tables/changes.html#evidence.of_column',
+                                                                                     'massnb/tables/changes.py'),
                                        'massnb.tables.changes._quantiles': ('tables/changes.html#_quantiles', 'massnb/tables/changes.py'),
                                        'massnb.tables.changes.cohens_h': ('tables/changes.html#cohens_h', 'massnb/tables/changes.py'),
                                        'massnb.tables.changes.contrast': ('tables/changes.html#contrast', 'massnb/tables/changes.py'),

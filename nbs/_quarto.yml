@@ -39,11 +39,14 @@ website:
         contents: plots/*[01][0-9]_*.ipynb
       - section: Tables
         contents: tables/*[01][0-9]_*.ipynb
+      - section: Learning from a reviewer
+        contents: mass/review/*[01][0-9]_*.ipynb
       - storage/01_saving.ipynb
       - section: Guides
         contents:
           - guides/choosing.ipynb
           - guides/tables.ipynb
+          - guides/weekly.ipynb
           - guides/monitoring.ipynb
           - guides/dask.ipynb
           - guides/coming_from.ipynb
@@ -54,7 +57,7 @@ website:
         contents: benchmarks/*.ipynb
       - section: Under the hood
         contents:
-          - auto: "{mass,mass/stream,svm,plots,tables,storage}/[2-9]*.ipynb"
+          - auto: "{mass,mass/stream,mass/review,svm,plots,tables,storage}/[2-9]*.ipynb"
           - auto: internals
 
 filters: [readme.lua]

@@ -111,6 +111,14 @@ def cases():
         fresh.loc[row, name] = fresh[name].min()
     rows = pd.concat([table[:5], fresh], ignore_index=True)
     yield "detector_rules", Detector(random_state=0).fit(table), rows
+    taught = Detector(random_state=0).fit(table).feedback(fresh[:4], [False, False, True, False])
+    yield "detector_verdicts", taught, rows
+    X = numbers(40, 1)
+    yield (
+        "forest_verdicts",
+        MassForest(8, random_state=0).fit(train).feedback(X[:4], [1, 0, 0, 1]),
+        X,
+    )
 
 
 def answers(model, rows):

@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from massnb import Detector, MassForest, MassStream, OneClassSVM, load, save
 from massnb.storage.archive import Record, read_archive, write_archive
 from massnb.storage.upgrades import FORMAT_VERSION, upgrade
+from massnb.tables.review import TableReview
 
 # The rows of the first files. Whole-number arithmetic makes them the same on every machine.
 X = (np.arange(1, 61)[:, None] ** 2 * [7, 11, 13] % [61, 67, 71]) / 10
@@ -34,7 +35,9 @@ STORED = [path.with_suffix(".massnb") for path in sorted(SAVED.glob("*/*.parquet
 NAMES = [path.stem for path in STORED if path.parent.name == f"v{FORMAT_VERSION}"]
 ONE_OF_EACH = [
     "detector_table",
+    "detector_verdicts",
     "forest_fenced",
+    "forest_verdicts",
     "mass_ad_level_3",
     "mass_svm",
     "stream_keys",
@@ -95,6 +98,8 @@ def attributes(value):
     """All that an object holds, however deep, in a form that == compares."""
     if hasattr(value, "get_params") or is_dataclass(value):
         return type(value), attributes(vars(value))
+    if isinstance(value, TableReview):
+        value = value._replace(healthy=None)  # worked out again when it is needed
     if isinstance(value, dict):
         return {name: attributes(item) for name, item in value.items()}
     if isinstance(value, tuple):
@@ -259,7 +264,7 @@ def test_a_flipped_bit_is_noticed_or_harmless(path):
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_every_missing_or_unknown_field_is_named(name, load_plain):
-    data = plain(SAVED / "v1" / f"{name}.massnb")
+    data = plain(min(SAVED.glob(f"*/{name}.massnb")))
     for record in records(data):
         for what, entries in ("field", record.fields), ("parameter", record.parameters or {}):
             for field in list(entries):
@@ -285,9 +290,11 @@ ANY_LENGTH = {
     "Detector.calibration",
     "StreamMemory.rows",
     "Neighbours.rows",
+    "Likeness.corrected",
+    "Usual.donors",
     "Rarities.bits",  # read by NumPy, which checks each index
 }
-INDICES = {"column", "first", "owners", "context", "key", "lesser", "greater", "vectors"}
+INDICES = {"column", "first", "owners", "context", "key", "lesser", "greater", "vectors", "line"}
 
 
 @pytest.mark.parametrize("name", [*ONE_OF_EACH, "detector_rules"])

@@ -138,7 +138,10 @@ def _refuse_non_numbers(model: BaseEstimator, X: Rows) -> None:
 
 # %% ../../nbs/internals/03_checks.ipynb #d0fb8454
 def _plain_values(model: BaseEstimator, X: Rows, fitting: bool) -> Array | None:
-    if type(X) is np.ndarray:
+    if type(X) is np.ndarray and X.dtype.names and not fitting:
+        is_expected = X.dtype.names == tuple(getattr(model, "feature_names_in_", ()))
+        values = np.transpose([X[name] for name in X.dtype.names])
+    elif type(X) is np.ndarray:
         is_expected, values = not hasattr(model, "feature_names_in_"), X
     elif not fitting and (
         nw.dependencies.is_pandas_dataframe(X)

@@ -7,6 +7,7 @@ __all__ = ['automatic_offset', 'MassForest']
 
 # %% ../../nbs/mass/09_estimator.ipynb #acbbe8cf
 import math
+from collections.abc import Sized
 from typing import Self
 
 import numpy as np
@@ -30,6 +31,7 @@ from massnb.internals.estimator import (
     offset_for_share,
     share_to_flag,
 )
+from ..internals.frames import structured
 from ..internals.sampling import USUAL_SUBSAMPLE, draw_pool, subsample_size
 from ..internals.tails import HALVING, offset_for_rate
 from ..internals.threads import run_chunks
@@ -139,6 +141,10 @@ class MassForest(OutlierEstimator):
         `save` keeps the verdicts and `fit` forgets them: `reviewed_` carries them over.
         """
         healthy = check_can_review(self, "_healthy", "feedback")
+        if (
+            np.size(is_anomaly) == 0 and isinstance(X, Sized) and len(X) == 0
+        ):  # nobody had time this week
+            return self
         rows = as_floats(check_rows(self, X, allow_gaps=True))
         verdicts, rate = check_verdicts(is_anomaly, len(rows)), share_to_flag(self.contamination)
         threshold = np.asarray(self.offset_).item()
@@ -150,9 +156,12 @@ class MassForest(OutlierEstimator):
     def reviewed_(self) -> tuple[Array, Array]:
         "The reviewed rows and their verdicts. After a refit, pass them to `feedback` again."
         check_is_fitted(self)
-        if self._review is None:
-            return np.empty((0, self.n_features_in_)), np.empty(0, bool)
-        return self._review.rows.copy(), self._review.is_anomaly.copy()
+        rows, verdicts = np.empty((0, self.n_features_in_)), np.empty(0, bool)
+        if self._review is not None:
+            rows, verdicts = self._review.rows.copy(), self._review.is_anomaly.copy()
+        if hasattr(self, "feature_names_in_"):
+            rows = structured(dict(zip(self.feature_names_in_, rows.T, strict=True)))
+        return rows, verdicts
 
     def score_samples(self, X: Rows) -> Floats:
         "The mean over the trees of each row's leaf score, higher for more normal rows."

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import LogLocator, PercentFormatter
 
 from ..internals.checks import is_dask
 from ..internals.frames import Source, read_values
@@ -40,6 +40,10 @@ def _draw_bins(ax: Axes, shares: dict[str, Array]) -> None:
         ax.stairs(shares[side][is_bin], edges, label=side + missing, **style)
     if not np.allclose(np.diff(edges), edges[1] - edges[0], rtol=0.01, atol=0):
         ax.set_xscale("log")
+        ax.xaxis.set_major_locator(
+            LogLocator(subs=[1, 2, 5] if edges[-1] < 1e3 * edges[0] else [1])
+        )
+        ax.xaxis.set_major_formatter("{x:,.12g}")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
 
 

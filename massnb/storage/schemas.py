@@ -129,10 +129,11 @@ _FOREST = RecordOf(
 # %% ../../nbs/storage/23_schemas.ipynb #03d4fcb0
 def _usual(columns: str) -> Kind:
     by_column = ArrayOf("f8", columns, may_be_empty=True)
+    donors = ArrayOf("f8", "donors", columns, may_be_empty=True)
     return RecordOf(
         "Usual",
         Usual,
-        donors=Field("donors", ArrayOf("f8", "donors", columns, may_be_empty=True)),
+        donors=Field("donors", Ruled(donors, "not be empty", lambda rows, _: len(rows))),
         low=Field("low", by_column),
         high=Field("high", by_column),
         calm=Field("calm", Number()),

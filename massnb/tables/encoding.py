@@ -154,7 +154,7 @@ def encode(
 def spell_marks(source: Source, columns: tuple[Column, ...], table: Table) -> dict[int, str]:
     "The text of each mark in `table`, which is `source` encoded."
     spellings = {0: ""}
-    for j in np.flatnonzero(table.marks.any(axis=1)):
+    for j in np.flatnonzero(table.marks.any(axis=1)).tolist():
         marks, rows = np.unique(table.marks[j], return_index=True)
         known, codes = ("", *columns[j].levels), table.levels(j)[rows].tolist()
         if max(codes) < len(known):

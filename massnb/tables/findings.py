@@ -16,14 +16,20 @@ import numpy as np
 
 from ..internals.types import Array, Floats
 from .calibration import Panel
-from .changes import Evidence, contrast, has_more_repeats, present, rescaling
+from massnb.tables.changes import (
+    MOST_COPIES,
+    Evidence,
+    contrast,
+    has_more_repeats,
+    present,
+    rescaling,
+)
 from .encoding import ABSENT, Table
 from .tally import Sample, Tally
 from .wording import Phrases, listed, percent, quoted, show, times
 
 # %% ../../nbs/tables/27_findings.ipynb #b2092e8a
 _FALSE_FINDINGS = 0.05  # the chance of any, in a healthy batch
-_MOST_COPIES = 8  # rows that come more often are a pattern, and each is evidence
 
 
 class Finding(NamedTuple):
@@ -48,7 +54,7 @@ class Batch:
     @cached_property
     def evidence(self) -> Evidence:
         def copies(n_rows: int, n_repeats: int) -> int:
-            return min(round(n_rows / (n_rows - n_repeats)), _MOST_COPIES)
+            return min(round(n_rows / (n_rows - n_repeats)), MOST_COPIES)
 
         n_tests = 3 * len(self.words.columns) + 2 * len(self.sample.n_present) + 1
         return Evidence(
@@ -133,6 +139,9 @@ def label_finding(batch: Batch, j: int) -> Finding | None:
     return batch.finding(j, kind, rows, listed([remark for *_, remark in changes]), weight)
 
 # %% ../../nbs/tables/27_findings.ipynb #2cb79b9c
+_LEAST_HIDDEN = 0.1  # within labels a change of 2% is plain, and is seldom a fault
+
+
 def rescaling_remark(kind: str, size: float, unit: str) -> str:
     "Such as 'about 2.2 times its usual size', for a column whose kind is `unit`."
     if kind == "unit":
@@ -163,9 +172,16 @@ def value_finding(batch: Batch, j: int, is_label_sound: bool) -> Finding | None:
     distance, value, n_before, n_now = contrast(usual, now)
     n = len(now) * tally.n_rows / tally.table.n_rows
     share, before = n_now / len(now), n_before / len(usual)
-    is_stuck = n_now > 2 and batch.share_moved(
-        n_before, len(usual), n_now, len(now), len(now) // n_now
-    )
+
+    def put_to_test() -> tuple[bool, bool]:
+        counts = np.array([n_before]), len(usual), np.array([n_now]), len(now)
+        is_stuck = n_now > 2 and bool(evidence.moved(*counts, tries=len(now) // n_now))
+        return is_stuck, evidence.differ(len(usual), len(now), distance)
+
+    if any(passed := put_to_test()):  # only then is it worth looking for clumps
+        evidence = evidence.of_column(usual, now)
+        passed = put_to_test()
+    is_stuck, differs = passed
 
     def ranges() -> str:
         ends = now[[len(now) // 20, -1 - len(now) // 20]]
@@ -178,7 +194,6 @@ def value_finding(batch: Batch, j: int, is_label_sound: bool) -> Finding | None:
     if is_stuck and share == 1:
         remark = f"is always {words.number(j, value)} ({words.usual(j)})"
         return batch.finding(j, "constant" if value else "zeros", n, remark, 1 - before)
-    differs = evidence.differ(usual, now, distance)
     rest = [values[values != value] for values in (usual, now)] if is_stuck else []
     if rest and (not differs or (len(rest[0]) and contrast(*rest)[0] < distance / 2)):
         remark = f"is {words.number(j, value)} in {percent(share)} of the rows"
@@ -189,14 +204,15 @@ def value_finding(batch: Batch, j: int, is_label_sound: bool) -> Finding | None:
     if differs and (change := rescaling(usual, now))[0]:
         return rescaled(*change, distance)
     for a, b in _closer_looks(batch, j, usual, now) if is_label_sound else ():
-        differ = len(a) and len(b) and evidence.differ(a, b, contrast(a, b)[0])
-        if differ and (change := rescaling(a, b))[0] == "unit":
-            return rescaled(*change, distance)
+        differ = len(a) and len(b) and evidence.differ(len(a), len(b), contrast(a, b)[0])
+        kind, factor = rescaling(a, b) if differ else ("", 1.0)
+        if kind == "unit" and abs(factor - 1) >= _LEAST_HIDDEN:
+            return rescaled(kind, factor, distance)
     remark = f"is spread differently ({ranges()})"
     return batch.finding(j, "distribution", distance * n, remark, distance) if differs else None
 
 # %% ../../nbs/tables/27_findings.ipynb #caa9c4f5
-def row_findings(batch: Batch) -> Iterator[Finding]:
+def row_findings(batch: Batch, has_lost_values: bool) -> Iterator[Finding]:
     "Blank rows, repeated rows, and identifiers that are repeated or missing."
     tally, sample, n_usual = batch.tally, batch.sample, batch.words.n_rows
     n, n_all, explained = tally.n_rows, tally.n_rows + tally.n_blank, 0
@@ -210,8 +226,12 @@ def row_findings(batch: Batch) -> Iterator[Finding]:
     for name, own in sorted(tally.copies.items()):
         before = sample.n_present[name], sample.n_repeats[name]
         counts, drawn = (own.n_rows, own.n_repeats), sample.n_drawn / n_usual
-        if own.n_repeats > 1.1 * explained and has_more_repeats(
-            own.counts, counts, before, drawn, batch.evidence.alpha
+        n_odd, n_repeated = np.sum((own.counts > 1) & (own.counts % 2 == 1)), np.sum(own.counts > 1)
+        is_effect = has_lost_values and not name and n_odd > n_repeated / 20
+        if (
+            own.n_repeats > 1.1 * explained
+            and not is_effect
+            and has_more_repeats(own.counts, counts, before, drawn, batch.evidence.alpha)
         ):
             what = f"repeat the {name} of an earlier row" if name else "repeat an earlier row"
             text = f"{own.n_repeats:,} rows {what} (usually {percent(before[1] / before[0])} do)"

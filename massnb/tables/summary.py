@@ -79,6 +79,8 @@ def merge_effects(
     "The `findings` that no other explains. Each names those that it does."
     changed = {finding.place for finding in findings}
     results = {result for result, *terms in formulas if changed & set(terms)}
+    keys = len(batch.tally.table.numbers) + (context := batch.panel.scales.context)
+    results |= {j for j, key in enumerate(keys) if context[j] >= 0 and key in changed}
     waiting = sorted(findings, key=lambda finding: (finding.place in results, -finding.weight))
     causes: list[Finding] = []
     while len(waiting) > 1 and len(causes) < _MOST_CAUSES:
@@ -130,6 +132,9 @@ def keeps_time(batch: Batch, finding: Finding) -> bool:
     return bool(is_in_cycle and is_named_for_the_calendar(columns[j].name))
 
 # %% ../../nbs/tables/16_summary.ipynb #28e87879
+_LOSSES = ("empty", "gaps", "constant", "zeros", "one value")
+
+
 def _one_for_each_column(findings: list[Finding]) -> list[Finding]:
     "Gaps that turn into zeros, or a label into gaps, are one change."
     chief: dict[int, Finding] = {}
@@ -167,7 +172,7 @@ def summarise(
     for finding in alarm_findings(batch, hearing, explained, limit, rate):
         if (rival := vague.get(finding.place)) is None or 2 * finding.weight >= rival.weight:
             causes = [finding, *(cause for cause in causes if cause is not rival)]
-    causes += row_findings(batch)
+    causes += row_findings(batch, any(finding.kind in _LOSSES for finding in found))
     return sorted(causes, key=lambda finding: -finding.weight)
 
 

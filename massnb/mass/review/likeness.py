@@ -59,10 +59,12 @@ class Likeness(NamedTuple):
     def rescore(self, scores: Floats, views: Views, calibration: Floats) -> Floats:
         "New scores on the scale of the old ones, of which `calibration` are the healthy rows'."
         bits = to_bits(calibration, scores)
-        learnt = to_bits(self.corrected, -HALVING * (bits + self.correction.total(views)))
+        change = self.correction.total(views)
+        learnt = to_bits(self.corrected, -HALVING * (bits + change)) - self.cost
         excess = bits - self.cost - self.alarm
-        kept = self.alarm + np.minimum(excess, _SQUEEZE * np.log1p(excess.clip(0)))
-        bits = np.maximum(learnt - self.cost, kept)
+        behind = self.alarm + np.minimum(excess, _SQUEEZE * np.log1p(excess.clip(0)))
+        is_alike = (learnt > self.alarm) & (change > _LEAST_RISE / 2)
+        bits = np.maximum(learnt, np.where(is_alike, bits + change / _CONFIRMED, behind))
         rank = (len(calibration) + 1) * 2.0**-bits
         scores = np.interp(rank - 1, np.arange(len(calibration)), calibration)
         untie = 1e-9 * (1 + np.abs(scores)) * (bits - self.alarm)

@@ -16,7 +16,7 @@ from ...internals.types import Array, Floats
 from .boxes import GAP, Side, as_lines, nearest_donors
 
 # %% ../../../nbs/mass/review/01_pardons.ipynb #969f4656
-_DONORS = 128
+_DONORS = 160  # of which the strangest quarter would mend nothing
 CALM = 0.05  # a row that scores above this share of the healthy rows needs no pardon
 _EDGE = 0.025  # of the healthy values on each side, which lie outside the usual range
 
@@ -52,7 +52,7 @@ def calm_score(scores: Floats, threshold: float) -> float:
 
 def describe_usual(rows: Floats, scores: Floats, threshold: float) -> Usual:
     "What is usual in shuffled, healthy `rows`, which have these `scores`."
-    donors = np.argsort(-scores[:_DONORS], kind="stable")
+    donors = np.argsort(-(own := scores[:_DONORS]), kind="stable")[: len(own) * 3 // 4 + 1]
     low, high = usual_edges(rows)
     return Usual(rows[donors], low, high, calm_score(scores, threshold))
 
