@@ -7,6 +7,7 @@ from .mass.base_function import mass_1d
 from .mass.estimator import MassForest
 from .mass.stream import MassStream
 from .mass.subsamples import MassAD
+from .series.monitor import Monitor
 from .storage.saving import load, save
 from .svm.mass_kernel import MassFeatures
 from .svm.mass_svm import MassSVM
@@ -21,6 +22,7 @@ __all__ = [
     "MassForest",
     "MassSVM",
     "MassStream",
+    "Monitor",
     "OneClassSVM",
     "anomaly_roc_auc",
     "load",

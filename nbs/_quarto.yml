@@ -39,6 +39,8 @@ website:
         contents: plots/*[01][0-9]_*.ipynb
       - section: Tables
         contents: tables/*[01][0-9]_*.ipynb
+      - section: Time series
+        contents: series/*[01][0-9]_*.ipynb
       - section: Learning from a reviewer
         contents: mass/review/*[01][0-9]_*.ipynb
       - storage/01_saving.ipynb
@@ -57,7 +59,7 @@ website:
         contents: benchmarks/*.ipynb
       - section: Under the hood
         contents:
-          - auto: "{mass,mass/stream,mass/review,svm,plots,tables,storage}/[2-9]*.ipynb"
+          - auto: "{mass,mass/stream,mass/review,svm,plots,tables,series,storage}/[2-9]*.ipynb"
           - auto: internals
 
 filters: [readme.lua]

@@ -3,6 +3,7 @@
 Run this file to store the cases that a new format version lacks. It never rewrites a file.
 """
 
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from massnb import (
     MassForest,
     MassStream,
     MassSVM,
+    Monitor,
     OneClassSVM,
     save,
 )
@@ -72,6 +74,17 @@ def readings():
     return X
 
 
+def hourly():
+    "Two hosts with a daily wave. One has a spike, a gap and a plateau in which the file is saved."
+    rng, hours = np.random.default_rng(0), np.arange(600).repeat(2)
+    values = (50 + 20 * np.sin(hours * np.pi / 12) + rng.normal(size=1200)).round(2)
+    values[[500, 1000]] += 30
+    values[780:840:2] -= 25
+    values[1100:1160:2] = np.nan
+    times = pd.Timestamp("2025-03-10", tz="Europe/Rome") + pd.to_timedelta(hours, "h")
+    return pd.DataFrame({"value": values, "time": times, "key": np.tile(["web", "db"], 600)})
+
+
 def cases():
     "For each name: a fitted model, and the rows to put to it."
     train, fresh = numbers(120, 0), np.r_[numbers(120, 0)[:20], numbers(40, 1)]
@@ -101,6 +114,10 @@ def cases():
         stream.update(rows[:cut].to_dict("records") if name == "keys" else rows[:cut])
         yield f"stream_{name}", stream, rows[cut:]
 
+    past, rest = hourly()[:800], hourly()[800:].reset_index(drop=True)
+    monitor = Monitor(period=timedelta(days=1)).fit(past.value, past.time, past.key)
+    yield "monitor", monitor, rest
+
     detector = Detector(0.05, use=["born"], random_state=0).fit(table := parcels(90, 0))
     yield "detector_table", detector, pd.concat([table, parcels(300, 1)], ignore_index=True)
 
@@ -126,6 +143,8 @@ def answers(model, rows):
     if isinstance(model, MassFeatures):
         features = model.transform(rows)
         return pd.DataFrame({"features": features @ np.arange(features.shape[1])})
+    if isinstance(model, Monitor):
+        return model.update(rows.value, rows.time, rows.key)
     if isinstance(model, MassStream):
         scores = model.update(rows)
         return pd.DataFrame({"score": scores, "alarm": scores < model.offset_})

@@ -40,6 +40,7 @@ ONE_OF_EACH = [
     "forest_verdicts",
     "mass_ad_level_3",
     "mass_svm",
+    "monitor",
     "stream_keys",
     "svm_linear",
     "svm_precomputed",
@@ -106,7 +107,7 @@ def attributes(value):
         return type(value), [*map(attributes, value)]
     if isinstance(value, np.ndarray):
         return (
-            value.dtype,
+            value.dtype.descr,
             value.shape,
             value.tolist() if value.dtype == object else value.tobytes(),
         )

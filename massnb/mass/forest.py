@@ -6,18 +6,15 @@
 __all__ = ['has_nan', 'Places', 'Forest', 'grow_forest']
 
 # %% ../../nbs/mass/24_forest.ipynb #1042f48b
-import hashlib
 import math
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from inspect import getsource
 from typing import NamedTuple
 
 import numpy as np
 
 from ..internals.checks import as_floats
-from ..internals.compile import compiled
+from ..internals.compile import compiled, source_digest
 from ..internals.repeats import is_accident, number_distinct, usual_copies
 from ..internals.sampling import draw_subsamples
 from ..internals.threads import interruptible, run_chunks
@@ -42,10 +39,7 @@ from .two_scales import Ceiling, cap_scores, fit_ceiling
 
 # %% ../../nbs/mass/24_forest.ipynb #d911d037
 def _compile_chain() -> Callable[..., Floats]:
-    sources = "".join(
-        getsource(sys.modules[f.__module__]) for f in (standardise, trace, sum_steps, cap_scores)
-    )
-    digest = int.from_bytes(hashlib.sha256(sources.encode()).digest()[:4])
+    digest = source_digest(standardise, trace, sum_steps, cap_scores)
 
     @compiled()
     def chain(X: Floats, by_column: Floats, numbers: Floats, *arrays: Array) -> Floats:

@@ -5,6 +5,7 @@ from .cells import plot_cells
 from .changes import plot_change
 from .curves import plot_decision_curve, plot_mass_curve
 from .frontier import plot_frontier
+from .series import plot_series
 
 __all__ = [
     "plot_cells",
@@ -14,5 +15,6 @@ __all__ = [
     "plot_mass_curve",
     "plot_reasons",
     "plot_scores",
+    "plot_series",
     "plot_timeline",
 ]

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['BLUE', 'VERMILION', 'GREEN', 'ORANGE', 'PURPLE', 'SKY', 'INK', 'GREY', 'COLOURS', 'NORMAL_REGION', 'MASS_RAMP',
-           'ANOMALY_RAMP', 'AS_TEXT', 'shortened', 'labelled_axes', 'view_of', 'dots', 'Columns']
+           'ANOMALY_RAMP', 'AS_TEXT', 'shortened', 'labelled_axes', 'legend_above', 'view_of', 'dots', 'Columns']
 
 # %% ../../nbs/plots/20_style.ipynb #3f991c45
 from contextlib import suppress
@@ -43,6 +43,18 @@ def labelled_axes(ax: Axes | None, x: str, y: str, size: tuple[float, float]) ->
     ax.set_xlabel(x, **AS_TEXT)
     ax.set_ylabel(y, **AS_TEXT)
     return ax
+
+
+def legend_above(ax: Axes) -> None:
+    tight: dict[str, Any] = {
+        "columnspacing": 1,
+        "handlelength": 1.2,
+        "handletextpad": 0.4,
+        "borderaxespad": 0,
+    }
+    ax.legend(
+        **tight, loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize="small"
+    )
 
 
 def view_of(values: Floats, limits: ArrayLike | None = None) -> Floats:

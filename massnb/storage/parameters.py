@@ -7,6 +7,7 @@ __all__ = ['OUTPUT', 'Setting', 'EstimatorOf']
 
 # %% ../../nbs/storage/22_parameters.ipynb #a7079db9
 from collections.abc import Collection
+from datetime import timedelta
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -50,10 +51,14 @@ class Setting(Kind):
         return "a plain value or a random generator"
 
     def fits(self, value: Plain) -> bool:
-        return not isinstance(value, Record) or value.tag in ("Generator", "RandomState")
+        return not isinstance(value, Record) or value.tag in ("Generator", "RandomState", "Span")
 
     def plain(self, value: object) -> Plain:
         match value:
+            case timedelta() | np.timedelta64():
+                return Record(
+                    "Span", {"microseconds": int(np.timedelta64(value, "us").astype(int))}
+                )
             case np.generic():
                 return self.plain(value.item())
             case None | bool() | int() | float() | str() | np.ndarray():
@@ -72,6 +77,8 @@ class Setting(Kind):
         )
 
     def build(self, value: Plain) -> object:
+        if isinstance(value, Record) and value.tag == "Span":
+            return timedelta(microseconds=value["microseconds"])
         return _generator(value) if isinstance(value, Record) else value
 
 # %% ../../nbs/storage/22_parameters.ipynb #492d4cda

@@ -7,6 +7,7 @@ __all__ = ['ESTIMATORS']
 
 # %% ../../nbs/storage/23_schemas.ipynb #827fe6db
 from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,9 @@ from ..mass.stream.snapshots import Snapshot
 from ..mass.subsamples import MassAD, Tables
 from ..mass.trees import Trees
 from ..mass.two_scales import Ceiling
+from ..series.monitor import Monitor
+from ..series.readings import DATES, NO_CLOCK, NUMBERS, ZONED
+from ..series.state import LONGEST_RING, N_BLOCKS, N_FORECASTS, N_SEEN, N_VIEWS, STATE
 from .archive import Plain, Record
 from massnb.storage.fields import (
     Apart,
@@ -528,6 +532,67 @@ _DETECTOR = EstimatorOf(
     calibration=Field("calibration_", ArrayOf("f8", "held-out rows")),
 )
 
+# %% ../../nbs/storage/23_schemas.ipynb #b21d451d
+_HIGHEST = dict.fromkeys(["primary", "active"], N_FORECASTS - 1) | {"opener": N_VIEWS - 1}
+_HIGHEST |= {
+    "n_seen": N_SEEN,
+    "n_ordered": N_BLOCKS,
+    "next_block": N_BLOCKS - 1,
+    "order": N_BLOCKS - 1,
+}
+
+
+def _state_field(name: str) -> Field:
+    array: Kind = ArrayOf(STATE[name].base.name, "series", *STATE[name].shape, may_be_empty=True)
+    if STATE[name].base.kind != "f" and name != "change":
+        highest = _HIGHEST.get(name, 2**62)
+        array = Ruled(array, "be in range", lambda at, _: ((at >= 0) & (at <= highest)).all())
+    if name == "periods":
+        array = Ruled(array, "fit the ring", lambda p, _: ((p >= 0) & (p < LONGEST_RING)).all())
+    return Field(name, array)
+
+
+class _States(RecordOf):
+    def plain(self, value: Any) -> Record:
+        return Record(self.tag, {name: np.ascontiguousarray(value[name]) for name in self.fields})
+
+    def build(self, value: Record) -> object:
+        states = np.zeros(len(value["n"]), STATE)
+        for name in self.fields:
+            states[name] = value[name]
+        return states
+
+
+class _Numbered(TupleOf):
+    "A dict from each key to its place."
+
+    def build(self, value: Plain) -> object:
+        return {self.item.build(key): place for place, key in enumerate(value)}
+
+
+_KEYS = Ruled(
+    _Numbered(_KEY, "keys"),
+    "be distinct, and each have a record",
+    lambda keys, n: len(set(keys)) == len(keys) <= n["series"],
+)
+_RINGS = Ruled(
+    ArrayOf("f4", "series", "slots", may_be_empty=True),
+    "be a power of two long",
+    lambda _, n: n["slots"].bit_count() == 1,
+)
+_MONITOR = EstimatorOf(
+    "Monitor",
+    Monitor,
+    "sensitivity direction min_change period random_state",
+    clock=Field("_clock", Text((NO_CLOCK, NUMBERS, DATES, ZONED))),
+    n_incidents=Field("_count", ArrayOf("i8", 1)),
+    states=Field(
+        "_states", _States("Series", np.recarray, **{n: _state_field(n) for n in STATE.names or ()})
+    ),
+    rings=Field("_rings", _RINGS),
+    keys=Field("_series", _KEYS),
+)
+
 # %% ../../nbs/storage/23_schemas.ipynb #458e4966
 ESTIMATORS = (
     _DETECTOR,
@@ -536,5 +601,6 @@ ESTIMATORS = (
     _MASS_FOREST,
     _MASS_SVM,
     _MASS_STREAM,
+    _MONITOR,
     _ONE_CLASS_SVM,
 )

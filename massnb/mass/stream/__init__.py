@@ -49,7 +49,7 @@ class MassStream(OutlierEstimator):
     batches, and a bad batch changes nothing. Any number of threads may score, but only one at a
     time may learn.
 
-    Each row is judged alone: add lagged columns for context, and difference a running total.
+    Each row is judged alone, in no order. For a single time series, use `Monitor`.
 
     >>> stream = MassStream(random_state=0)
     >>> scores = stream.update(np.random.default_rng(0).normal(500, 10, (1000, 2)))
