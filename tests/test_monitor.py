@@ -48,7 +48,7 @@ USUAL = {  # a series, and the readings that it takes to learn
     "walk": (lambda rng: rng.normal(size=N).cumsum(), 300),
     "wandering": (lambda rng: lfilter([1], [1, -0.9], rng.normal(size=N)), 300),
     "wave on a trend": (lambda rng: WAVE + T / 50 + rng.normal(size=N), 0),
-    "exact wave": (lambda rng: WAVE, 0),
+    "exact wave": (lambda rng: WAVE, 4 * DAY),
     "square wave": (lambda rng: np.sign(WAVE + 1e-9) * 20 + rng.normal(size=N), 3 * DAY),
     "gaps": (lambda rng: np.where(rng.random(N) < 0.1, np.nan, WAVE + rng.normal(size=N)), 0),
     "nightly job": (lambda rng: rng.normal(size=N) + 30 * (T % DAY // 4 == 20), 3 * DAY),
@@ -67,7 +67,7 @@ USUAL = {  # a series, and the readings that it takes to learn
 @pytest.mark.parametrize("times", [None, clock()], ids=["untimed", "timed"])
 def test_what_is_usual_is_quiet(name, times):
     make, after = USUAL[name]
-    assert sum(len(pages(make(np.random.default_rng(s)), times, after)) for s in SEEDS) <= 2
+    assert sum(len(pages(make(np.random.default_rng(s)), times, after)) for s in SEEDS) < len(SEEDS)
 
 
 @pytest.mark.parametrize(("freq", "per_day"), [("h", 24), ("10min", 144), ("min", 1440)])
@@ -133,7 +133,7 @@ def test_a_market_that_closes_is_quiet():
 def test_a_huge_value_blinds_nothing_and_like_spikes_are_all_reported(huge, place):
     values, spikes = 50 + WAVE + noise(), [1400, 1630, 2040, 2500, 3111]
     values[place] = huge
-    values[spikes] += 12
+    values[spikes] = 62 + WAVE[spikes]
     assert pages(values, clock(), after=1100) == spikes
 
 

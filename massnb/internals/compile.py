@@ -38,6 +38,7 @@ class _ForgivingCache(FunctionCache):
 def compiled(
     *fastmath: str,  # LLVM liberties this loop needs, such as "contract" or "reassoc"
     inline: bool = False,  # Paste the body into its callers, so that their loops vectorise
+    cache: bool = True,  # False for a part of a loop whose cache key is a `source_digest`
 ) -> Callable[[_Function], _Function]:
     "Compile a function on first call, to run without the interpreter lock."
 
@@ -49,7 +50,7 @@ def compiled(
             forceinline=inline,
             no_cfunc_wrapper=True,
         )(function)
-        if function.__module__ != "__main__" and dispatcher is not function:
+        if cache and function.__module__ != "__main__" and dispatcher is not function:
             with suppress(RuntimeError):  # no writable place for the cache
                 dispatcher._cache = _ForgivingCache(function)
         return cast(_Function, dispatcher)

@@ -71,7 +71,7 @@ def plot_series(
     spans = [(a, b) for a, b in pairwise(changes) if found["incident"][a]]
     for k, (first, stop) in enumerate(spans):
         name = None if k else f"{len(spans)} incident{'s' * (len(spans) > 1)}"
-        ax.axvspan(x[first], x[stop - 1], color=VERMILION, alpha=0.3, zorder=0, label=name)
+        ax.axvspan(x[first], x[stop - 1], color=VERMILION, alpha=0.25, zorder=1.5, label=name)
     low, high = np.nanquantile(numbers, [0.01, 0.99])
     reach = 5 * (high - low) or np.inf
     ends = max(np.nanmin(numbers), low - reach), min(np.nanmax(numbers), high + reach)

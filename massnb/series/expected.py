@@ -22,7 +22,7 @@ from massnb.series.state import (
 )
 
 # %% ../../nbs/series/01_expected.ipynb #696a9cea
-@compiled()
+@compiled(cache=False)
 def push(state: State, forecast: int, value: float) -> None:
     "Put `value` into the window of a forecast."
     n, ordered = state.n_pushed[forecast], state.ordered[forecast]
@@ -51,7 +51,7 @@ def level(state: State, forecast: int) -> float:
 N_LAGS = 5
 
 
-@compiled()
+@compiled(cache=False)
 def gather_lags(state: State, ring: Array, forecast: int) -> int:
     "Sort the values of the last periods into `state.scratch`, and return their number."
     n = 0
@@ -62,7 +62,7 @@ def gather_lags(state: State, ring: Array, forecast: int) -> int:
     return n
 
 
-@compiled()
+@compiled(cache=False)
 def _find_shape(state: State, ring: Array, forecast: int) -> None:
     n = state.lags[forecast] = gather_lags(state, ring, forecast)
     if n:
@@ -73,7 +73,7 @@ def _find_shape(state: State, ring: Array, forecast: int) -> None:
         )
 
 
-@compiled()
+@compiled(cache=False)
 def expect(state: State, ring: Array, value: float) -> float:
     "Make every forecast of `value`, and return the one in use."
     local = level(state, LOCAL) if state.n else value
@@ -95,12 +95,12 @@ def expect(state: State, ring: Array, value: float) -> float:
     return local if is_echo else expected
 
 # %% ../../nbs/series/01_expected.ipynb #6a2b3c0d
-_CLEARLY_LOWER, _STANDS_IN = 0.7, 0.7  # as shares of the other's error
+_CLEARLY_LOWER, _STANDS_IN = 0.9, 0.7  # as shares of the other's error
 _FAIR_TRIAL = 24  # readings, and also a third of a period or 96
 _WORST_ERROR = 4.0  # times the usual range, so that a wild value decides nothing
 
 
-@compiled()
+@compiled(cache=False)
 def compete(state: State, value: float, usual_range: float, is_held_out: bool) -> bool:
     "Learn `value`. Returns whether another forecast has taken over."
     eligible, longest = 1, 128.0
@@ -123,8 +123,8 @@ def compete(state: State, value: float, usual_range: float, is_held_out: bool) -
         for rival in range(N_FORECASTS):
             is_tried = state.n_contested >= min(state.periods[rival] / 3, 4 * _FAIR_TRIAL)
             if eligible >> rival & is_tried and loss[rival] < _CLEARLY_LOWER * loss[state.primary]:
-                state.primary, has_changed = rival, True
-                state.active = rival
+                has_changed = True
+                state.primary = state.active = rival
     if state.lags[WEEK] and recent[WEEK] < _STANDS_IN * recent[state.primary]:
         state.active = WEEK
     elif recent[state.primary] <= recent[WEEK] or not state.lags[WEEK]:

@@ -36,23 +36,23 @@ from massnb.series.state import (
 )
 
 # %% ../../nbs/series/03_incidents.ipynb #93f05f0f
-_AWAY, _STILL = 1.7, 1.2  # times the usual residual
+_AWAY, _STILL = 1.5, 1.2  # times the usual residual
 _HOLD, _HOLD_PER_READING, _LONGEST_HOLD = 12.0, 0.25, 26.0  # calm readings that close an incident
 
 
-@compiled(inline=True)
+@compiled(inline=True, cache=False)
 def is_beyond(state: State, times: float) -> bool:
     "Whether the residual is so many times its usual size."
     distance, side = departure(state, RESIDUAL)
     return bool(distance > max(times * state.usual[RESIDUAL, side], state.floor))
 
 
-@compiled(inline=True)
+@compiled(inline=True, cache=False)
 def is_away(state: State) -> bool:
     return is_beyond(state, _AWAY)
 
 
-@compiled()
+@compiled(cache=False)
 def _is_over(state: State, is_alarm: bool) -> bool:
     "Count one more reading of the incident, and say whether it can close."
     is_calm = not (is_alarm or is_away(state))
@@ -69,17 +69,18 @@ def _is_over(state: State, is_alarm: bool) -> bool:
 
 # %% ../../nbs/series/03_incidents.ipynb #6e274c50
 _PATIENCE, _MILD_PATIENCE, _RECOVERY_PATIENCE = 150, 47, 32
+_NEW_NOISE = 1.3  # times its usual departure
 _REMEMBERED = 2_048  # readings for which the way back is known
 
 
-@compiled()
+@compiled(cache=False)
 def _has_lasted(state: State) -> bool:
     patience = _RECOVERY_PATIENCE if state.is_recovery else _PATIENCE
     is_stuck = departure(state, RUN)[0] > state.limit[RUN, UP]
     return bool((state.age >= patience or state.n_mild >= _MILD_PATIENCE) and not is_stuck)
 
 
-@compiled()
+@compiled(cache=False)
 def _accept(state: State) -> None:
     shift, scale = median_of(state, state.residuals, FEW) - state.centre[RESIDUAL], 1.0
     for forecast in range(N_FORECASTS):
@@ -90,7 +91,7 @@ def _accept(state: State) -> None:
         state.previous[i] -= shift
     state.n_in_block, state.drift = 0, state.centre[DRIFT]
     distance, side = departure(state, NOISE)
-    if distance > state.usual[NOISE, side] and state.noise > 0:
+    if distance > _NEW_NOISE * state.usual[NOISE, side] and state.noise > 0:
         scale, state.centre[NOISE] = min(state.noise / state.centre[NOISE], 1e100), state.noise
         restart_blocks(state)
         for view in range(RESIDUAL, RUN):
@@ -102,7 +103,7 @@ def _accept(state: State) -> None:
     state.former_age = 0 if state.is_recovery else state.n + _REMEMBERED
 
 # %% ../../nbs/series/03_incidents.ipynb #a589d576
-@compiled()
+@compiled(cache=False)
 def _is_way_back(state: State, cause: int) -> bool:
     if state.n >= state.former_age or cause >= STUCK:
         return False
@@ -119,7 +120,7 @@ def _is_way_back(state: State, cause: int) -> bool:
     return bool(scale < 1 and distance * scale < state.limit[RESIDUAL, UP])
 
 
-@compiled()
+@compiled(cache=False)
 def _is_wanted(state: State, cause: int, direction: float, min_change: float) -> bool:
     if cause >= STUCK:
         return True
@@ -132,12 +133,12 @@ def _is_wanted(state: State, cause: int, direction: float, min_change: float) ->
     )
 
 # %% ../../nbs/series/03_incidents.ipynb #af8784ec
-_FAR_WORSE, _FAR_WORSE_AFTER = 3.1, 10.0  # times the peak, and readings into the incident
-_ALIKE, _ALIKE_AFTER = 0.29, 9.3  # times the peak, and still readings
+_FAR_WORSE, _FAR_WORSE_AFTER = 2.4, 6.7  # times the peak, and readings into the incident
+_ALIKE, _ALIKE_AFTER = 0.29, 12.0  # times the peak, and still readings
 START, END, PEAK, EXPECTED, EXTENT, CAUSE, IS_ACCEPTED = range(7)  # a line of the log
 
 
-@compiled()
+@compiled(cache=False)
 def is_new_event(state: State, cause: int) -> bool:
     "Whether an alarm belongs to no open incident."
     distance = departure(state, RESIDUAL)[0]
@@ -155,7 +156,7 @@ def is_new_event(state: State, cause: int) -> bool:
     return cause <= DROPPED and bool(is_far_worse or is_another)
 
 
-@compiled()
+@compiled(cache=False)
 def raise_alarm(state: State, view: int, cause: int, options: Array, count: Array) -> None:
     "Open an incident, unless the alarm belongs to the open one. `count` numbers the incidents."
     if not is_new_event(state, cause):
@@ -174,7 +175,7 @@ def raise_alarm(state: State, view: int, cause: int, options: Array, count: Arra
         line[START] = state.valid_time if cause == SILENT else state.time
 
 
-@compiled()
+@compiled(cache=False)
 def note(state: State, cause: int, value: float, expected: float, extent: float) -> None:
     "Bring the log up to date with a strange reading of the open incident."
     line = state.log[state.n_logged % N_LOGGED]
@@ -185,11 +186,11 @@ def note(state: State, cause: int, value: float, expected: float, extent: float)
         line[CAUSE], line[PEAK], line[EXPECTED], line[EXTENT] = cause, value, expected, extent
     elif line[CAUSE] <= LOWER and abs(value - expected) > abs(line[PEAK] - line[EXPECTED]):
         line[PEAK], line[EXPECTED] = value, expected
-        if line[CAUSE] <= DROPPED:
+        if line[CAUSE] <= DROPPED or cause <= BELOW:
             line[CAUSE] = ABOVE if value > expected else BELOW
 
 
-@compiled()
+@compiled(cache=False)
 def follow(state: State, is_alarm: bool) -> None:
     "Close the open incident if it is over, or if it has lasted."
     if not _is_over(state, is_alarm):

@@ -28,12 +28,12 @@ from massnb.series.state import (
 )
 
 # %% ../../nbs/series/26_limits.ipynb #c45a5f5e
-_DRIFT_RATE, _NOISE_RATE = 0.15, 0.076  # the weight of the newest reading
+_DRIFT_RATE, _NOISE_RATE = 0.15, 0.088  # the weight of the newest reading
 _DRIFT_CLIP = 1.2  # times the usual residual
 _SETTLED = 12  # readings, before which nothing is usual yet
 
 
-@compiled(inline=True)
+@compiled(inline=True, cache=False)
 def usual_range(state: State) -> float:
     "How far apart ordinary readings may be."
     usual = state.usual
@@ -41,7 +41,7 @@ def usual_range(state: State) -> float:
     return float(widest) if state.n >= _SETTLED else 0.0
 
 
-@compiled()
+@compiled(cache=False)
 def measure(state: State, value: float, residual: float) -> None:
     "Fill in `state.views`, all but the silence."
     views, centre, usual = state.views, state.centre, state.usual
@@ -66,27 +66,27 @@ WARM_UP = 48  # readings before the first verdict
 _LARGEST_BLOCK = 32
 _IGNORED_BLOCKS, _IGNORED_SHARE = 3, 0.0026  # the highest few, so that a third like spike is news
 _IGNORED_BY_PACE = -0.25
-_YOUTH = 8.0  # a limit from n readings is this many n-ths wider
+_YOUTH = 10.0  # a limit from n readings is this many n-ths wider
 _RECENT, _RECENT_UNIT = 1.9, 0.71  # times the median of the last five blocks, for growing noise
-_OTHER_SIDE = 0.25  # of the limit on the other side, for a view that has only moved one way
+_OTHER_SIDE = 0.29  # of the limit on the other side, for a view that has only moved one way
 _CALMEST = 0.14  # of the lowest noise so far
 _SHORTEST_RUN, _SHORTEST_SILENCE = 6.0, 16.0
-_LONG_RUN, _LONG_SILENCE = 5.9, 3.6  # times the usual longest
+_LONG_RUN, _LONG_SILENCE = 6.0, 3.6  # times the usual longest
 # For the residual, the step, the drift and the noise:
-_UNITS = (5.0, 6.4, 7.0, 9.4)
-_LEAST = (5.5, 7.6, 4.4, 6.0)  # units
-_BURSTINESS = (1.0, 1.0, -0.1, 0.62)  # the power of tail / unit
-_RECORDS = (3.8, 4.8, 2.4, 2.3)  # no limit is more than this many times the highest block
-_DOWNWARD = (1.2, 0.87, 1.0, 0.61)
+_UNITS = (4.85, 6.4, 7.0, 9.4)
+_LEAST = (5.5, 8.2, 4.4, 5.2)  # units
+_BURSTINESS = (1.0, 1.0, -0.1, 1.4)  # the power of tail / unit
+_RECORDS = (3.8, 7.5, 2.4, 2.3)  # no limit is more than this many times the highest block
+_DOWNWARD = (1.2, 0.83, 1.0, 0.61)
 
 
-@compiled(inline=True)
+@compiled(inline=True, cache=False)
 def relative_pace(state: State, is_timed: bool) -> float:
     "The interval between readings, from a minute to an hour, in units of five minutes."
     return float(min(max(state.pace / 300, 0.2), 12.0)) if is_timed else 1.0
 
 
-@compiled()
+@compiled(cache=False)
 def _order_blocks(state: State, n: int) -> None:
     "Sort the blocks' numbers, which were in order but for the newest."
     for view in range(N_VIEWS):
@@ -103,12 +103,12 @@ def _order_blocks(state: State, n: int) -> None:
     state.n_ordered = n
 
 
-@compiled(inline=True)
+@compiled(inline=True, cache=False)
 def _ranked(state: State, view: int, part: int, rank: int) -> float:
     return float(state.blocks[view, part, state.order[view, part, rank]])
 
 
-@compiled()
+@compiled(cache=False)
 def _reach(state: State, view: int, side: int, rank: int) -> float:
     "How far beyond the centre the block of this `rank` went. Rank 0 went farthest."
     if side == UP:
@@ -116,7 +116,7 @@ def _reach(state: State, view: int, side: int, rank: int) -> float:
     return max(state.centre[view] - _ranked(state, view, DOWN, rank), 0.0)
 
 
-@compiled()
+@compiled(cache=False)
 def _set_limit(state: State, view: int, side: int, n_ignored: int) -> None:
     n, centre = state.n_ordered, state.centre[view]
     high, highest = _reach(state, view, side, n_ignored - 1), _reach(state, view, side, 0)
@@ -150,7 +150,7 @@ def _set_limit(state: State, view: int, side: int, n_ignored: int) -> None:
         state.limit[view, side] = limit if highest < 0.7 * centre else math.inf
 
 
-@compiled()
+@compiled(cache=False)
 def _set_limits(state: State, pace: float) -> None:
     n = min(state.n_blocks, N_BLOCKS)
     _order_blocks(state, n)
@@ -181,7 +181,7 @@ def restart_blocks(state: State) -> None:
     state.block_size = 4
 
 
-@compiled()
+@compiled(cache=False)
 def _close_block(state: State) -> None:
     blocks = state.blocks
     for view in range(N_VIEWS):
@@ -201,7 +201,7 @@ def _close_block(state: State) -> None:
         state.block_size *= 2
 
 
-@compiled()
+@compiled(cache=False)
 def learn_views(state: State, pace: float) -> None:
     "Add the views of this reading to the present block."
     views, block, previous = state.views, state.block, state.previous
@@ -222,7 +222,7 @@ def learn_views(state: State, pace: float) -> None:
             _set_limits(state, pace)
 
 
-@compiled(inline=True)
+@compiled(inline=True, cache=False)
 def departure(state: State, view: int) -> tuple[float, int]:
     "How far this reading's view is from its centre, and on which side."
     distance = state.views[view] - state.centre[view]

@@ -23,6 +23,7 @@ from ..internals.types import Array, Floats, Seed
 from .periods import as_seconds, tend
 from massnb.series.readings import (
     DATES,
+    LARGEST,
     NO_CLOCK,
     Times,
     answer_like,
@@ -42,6 +43,7 @@ from .watch import Answer, watch
 # %% ../../nbs/series/04_monitor.ipynb #d9ef9283
 _SIDES = {"both": 0, "up": 1, "down": -1}
 _ROW = np.dtype([("score", "f8"), ("incident", "i8"), ("expected", "f8"), ("reason", "O")])
+_NUMBER = float, int, np.floating, np.integer
 _READINGS_AT_ONCE = 2**18  # so that Ctrl-C is heard within a second
 
 
@@ -114,8 +116,14 @@ class Monitor(BaseEstimator):
         share, or 0. `expected` is the value foreseen, and `reason` is empty outside an incident.
         A reading between `low` and `high` is no spike or dip.
         """
-        is_lone = isinstance(values, float | int) and abs(values) < 1e150 and is_one_key(keys)
-        if is_lone and not band and (row := self._update_one(values, times, keys)) is not None:
+        is_lone = (
+            isinstance(values, _NUMBER) and not abs(float(values)) > LARGEST and is_one_key(keys)
+        )
+        if (
+            is_lone
+            and not band
+            and (row := self._update_one(float(values), times, keys)) is not None
+        ):
             return row
         column = as_column(values, "values")
         numbers = read_numbers(column)

@@ -14,10 +14,10 @@ from .state import DOWN, N_BLOCKS, N_SEEN, RESIDUAL, STEP, UP, VALUE, State
 
 # %% ../../nbs/series/02_novelty.ipynb #646c4d10
 _FINEST, _COARSEST = 1 / 250, 2.0  # of the range: nearer is the same, and farther no newer
-_WIDEST = 22.0  # times the usual range
+_WIDEST = 35.0  # times the usual range
 
 
-@compiled()
+@compiled(cache=False)
 def _remember(state: State, view: int, place: int, value: float) -> None:
     seen, seen_at, n = state.seen[view], state.seen_at[view], state.n_seen[view]
     if n == N_SEEN:  # forget the value that has been away longest
@@ -32,7 +32,7 @@ def _remember(state: State, view: int, place: int, value: float) -> None:
     seen[place], seen_at[place], state.n_seen[view] = value, state.n, n + 1
 
 
-@compiled()
+@compiled(cache=False)
 def novelty(state: State, view: int) -> float:
     "The novelty of this reading's value or residual, which is then counted."
     value, seen, n = state.views[view], state.seen[view], state.n_seen[view]
@@ -52,20 +52,20 @@ def novelty(state: State, view: int) -> float:
     return math.log2(min(max(1 / (1 / left + 1 / right) / extent, _FINEST), _COARSEST))
 
 # %% ../../nbs/series/02_novelty.ipynb #f421662b
-_VALUE_WEIGHT, _RESIDUAL_WEIGHT, _STEP_WEIGHT = 0.5, 0.4, 0.33
-_BAR = -4.5  # for 1,000 readings, five minutes apart
-_BY_AGE, _BY_PACE, _OLD = 0.4, 0.6, 10_000  # for each doubling, up to this many readings
-_GATE, _YOUNG_GATE = 4.0, 27.0  # in units; from n readings, it is that many n-ths higher
+_VALUE_WEIGHT, _RESIDUAL_WEIGHT, _STEP_WEIGHT = 0.5, 0.4, 0.42
+_BAR = -4.65  # for 1,000 readings, five minutes apart
+_BY_AGE, _BY_PACE, _OLD = 0.36, 0.57, 10_000  # for each doubling, up to this many readings
+_GATE, _YOUNG_GATE = 4.0, 35.0  # in units; from n readings, it is that many n-ths higher
 
 
-@compiled(inline=True)
+@compiled(inline=True, cache=False)
 def _in_units(state: State, view: int, unit: float) -> float:
     distance, side = departure(state, view)
     own = state.unit[view]
     return float(distance / max(own[side], own[1 - side] / 2, unit, state.floor))
 
 
-@compiled()
+@compiled(cache=False)
 def newness(state: State, pace: float) -> float:
     "Above 1 for a reading that is new enough to raise an alarm. The reading is then counted."
     weight = _VALUE_WEIGHT * novelty(state, VALUE) + _RESIDUAL_WEIGHT * novelty(state, RESIDUAL)

@@ -111,7 +111,8 @@ def _recentre(state: State, ring: Array) -> None:
     shift = level(state, LOCAL) - state.origin
     if abs(shift) > 1000 * state.centre[NOISE]:
         is_blurred = abs(shift) > 1e6 * state.centre[NOISE] > 0 or abs(shift) > 1e38
-        ring -= np.nan if is_blurred and state.n <= WARM_UP else min(max(shift, -1e38), 1e38)
+        moved = (ring.astype(np.float64) - shift).clip(-1e38, 1e38)
+        ring[:] = np.nan if is_blurred and state.n <= WARM_UP else moved
         state.origin = level(state, LOCAL)
 
 

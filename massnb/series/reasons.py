@@ -35,10 +35,10 @@ _SENTENCES = {
     LATE: "not judged: it is earlier than the reading before",
     ABOVE: "{value} is far above the expected {expected}",
     BELOW: "{value} is far below the expected {expected}",
-    JUMPED: "{value} is a sudden rise of {extent:,.3g}",
-    DROPPED: "{value} is a sudden fall of {extent:,.3g}",
-    HIGHER: "the level has risen: {value} where {expected} was expected",
-    LOWER: "the level has fallen: {value} where {expected} was expected",
+    JUMPED: "{value} is a sudden rise of {size}",
+    DROPPED: "{value} is a sudden fall of {size}",
+    HIGHER: "the level has risen by {size} or more from the expected {expected}",
+    LOWER: "the level has fallen by {size} or more from the expected {expected}",
     NOISIER: "the readings are {extent:.2g} times as noisy as usual",
     CALMER: "the readings are only {extent:.2g} times as noisy as usual",
     STUCK: "stuck at {value} for {extent:,.0f} readings",
@@ -63,6 +63,7 @@ def say(cause: int, value: float, expected: float, extent: float, clock: str) ->
         value=format(value, form),
         expected=format(expected, form),
         extent=extent,
+        size=format(float(f"{extent:.2g}"), ",.12g"),
         silence=cause == SILENT and _silence(extent, clock),
     )
 

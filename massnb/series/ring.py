@@ -13,7 +13,7 @@ from ..internals.types import Array
 from .state import DAY, FEW, LONGEST_RING, State, median_of
 
 # %% ../../nbs/series/21_ring.ipynb #05742584
-@compiled(inline=True)
+@compiled(inline=True, cache=False)
 def slot_of(state: State, time: float) -> int:
     "The slot of a reading that is not late. The first interval sets the step."
     if state.n_intervals == 0:
@@ -21,7 +21,7 @@ def slot_of(state: State, time: float) -> int:
     return max(int(min((time - state.start) / state.step + 0.5, 1e15)), int(state.slot))
 
 
-@compiled()
+@compiled(cache=False)
 def advance(state: State, ring: Array, time: float, offset: float) -> None:
     "Move the clock on to `time`, at which the local clock is `offset` ahead of UTC."
     slot = slot_of(state, time)
@@ -41,7 +41,7 @@ def advance(state: State, ring: Array, time: float, offset: float) -> None:
     state.time, state.slot, state.offset = time, slot, offset
 
 
-@compiled(inline=True)
+@compiled(inline=True, cache=False)
 def store(state: State, ring: Array, value: float, size: float) -> None:
     "Of the readings in one slot, keep the one whose residual has the greatest `size`."
     if size >= state.slot_size:
@@ -49,7 +49,7 @@ def store(state: State, ring: Array, value: float, size: float) -> None:
         state.slot_size = size
 
 # %% ../../nbs/series/21_ring.ipynb #607a082b
-@compiled(inline=True)
+@compiled(inline=True, cache=False)
 def value_at(state: State, ring: Array, lag: int) -> float:
     "The value `lag` slots ago, less the origin, or NaN."
     if 0 <= lag <= state.slot and lag < LONGEST_RING:
@@ -57,7 +57,7 @@ def value_at(state: State, ring: Array, lag: int) -> float:
     return math.nan
 
 
-@compiled()
+@compiled(cache=False)
 def value_near(state: State, ring: Array, lag: int) -> float:
     "As `value_at`, or a neighbour's if that slot is empty."
     value = value_at(state, ring, lag)
@@ -65,7 +65,7 @@ def value_near(state: State, ring: Array, lag: int) -> float:
     return value if value == value else value_at(state, ring, lag - 1)
 
 
-@compiled(inline=True)
+@compiled(inline=True, cache=False)
 def lag_of(state: State, forecast: int, count: int, is_local: bool) -> int:
     "The slots in `count` periods of a forecast."
     lag = int(count * state.periods[forecast] + 0.5)

@@ -16,12 +16,12 @@ from .state import DAY, FOUND, LONGEST_RING, WEEK, State, sort_few
 
 # %% ../../nbs/series/27_schedule.ipynb #3f236b8d
 _EARLY_OR_LATE = 0.027  # of a period, or of a day if that is less
-_SHORTFALL = 0.35  # of the reading's residual
-_SPREAD = 0.37  # of the range of the middle periods
+_SHORTFALL = 0.27  # of the reading's residual
+_SPREAD = 0.58  # of the range of the middle periods
 _JUMP = 0.5  # of the reading's jump
 
 
-@compiled()
+@compiled(cache=False)
 def _mean(state: State, ring: Array, lag: int, width: int) -> float:
     total, n = 0.0, 0
     for i in range(width):
@@ -30,7 +30,7 @@ def _mean(state: State, ring: Array, lag: int, width: int) -> float:
     return total / n if n else math.nan
 
 
-@compiled()
+@compiled(cache=False)
 def _rise_since(state: State, ring: Array, lag: int, first: int, stride: int) -> float:
     "How much higher the series has lately been than `lag` slots before."
     n = 0
@@ -40,7 +40,7 @@ def _rise_since(state: State, ring: Array, lag: int, first: int, stride: int) ->
     return sort_few(state.scratch, n) if n else 0.0
 
 
-@compiled()
+@compiled(cache=False)
 def _precedents(
     state: State,
     ring: Array,
@@ -84,7 +84,7 @@ def _precedents(
     return n_periods, n_alike, are_last_two
 
 
-@compiled()
+@compiled(cache=False)
 def is_scheduled(state: State, ring: Array, value: float, residual: float, width: int) -> bool:
     "Whether the mean of the last `width` readings, ending in `value`, is usual for the time."
     now = value - state.origin
@@ -107,7 +107,7 @@ def is_scheduled(state: State, ring: Array, value: float, residual: float, width
     return False
 
 # %% ../../nbs/series/27_schedule.ipynb #c778832d
-@compiled()
+@compiled(cache=False)
 def is_scheduled_silence(state: State, ring: Array) -> bool:
     span = int(min((state.time - state.valid_time) / state.step, LONGEST_RING))
     for forecast in range(DAY, WEEK + 1):

@@ -66,7 +66,7 @@ STATE = np.dtype((np.record, _FIELDS))
 State: TypeAlias = Any  # one such record
 
 # %% ../../nbs/series/20_state.ipynb #aa3ec3d2
-@compiled()
+@compiled(cache=False)
 def sort_few(values: Floats, n: int) -> float:
     "Sort the first `n` of `values`, and return their upper median."
     for i in range(1, n):
@@ -78,7 +78,7 @@ def sort_few(values: Floats, n: int) -> float:
     return values[n // 2]  # type: ignore[no-any-return]
 
 
-@compiled()
+@compiled(cache=False)
 def median_of(state: State, values: Floats, n: int) -> float:
     "The upper median of the first `n` of `values`, which stay as they are."
     for i in range(n):

@@ -67,7 +67,7 @@ _SCORE, _INCIDENT, _EXPECTED, _LOW, _HIGH, _CAUSE, _EXTENT = range(7)
 _SENSITIVITY, _IS_TIMED = 0, 3  # among the options; the direction and the least change are between
 
 
-@compiled()
+@compiled(cache=False)
 def _strangest_view(state: State, ring: Array, first: int, sensitivity: float) -> tuple[float, int]:
     worst, worst_view = 0.0, first
     for view in range(first, SILENCE + 1):
@@ -82,7 +82,7 @@ def _strangest_view(state: State, ring: Array, first: int, sensitivity: float) -
     return worst, worst_view
 
 
-@compiled()
+@compiled(cache=False)
 def _cause(state: State, view: int) -> tuple[int, float]:
     "What an alarm in `view` means, and its extent."
     if view == SILENCE:
@@ -92,13 +92,13 @@ def _cause(state: State, view: int) -> tuple[int, float]:
     if view == NOISE:
         return NOISIER + departure(state, NOISE)[1], state.views[NOISE] / state.centre[NOISE]
     if view == DRIFT:
-        return HIGHER + departure(state, DRIFT)[1], 0.0
+        return HIGHER + departure(state, DRIFT)[1], departure(state, DRIFT)[0]
     if view == STEP and not is_away(state):
         return JUMPED + departure(state, STEP)[1], abs(state.views[STEP])
     return ABOVE + departure(state, RESIDUAL)[1], 0.0
 
 
-@compiled()
+@compiled(cache=False)
 def _judge(state: State, ring: Array, value: float, options: Array) -> tuple[float, int, bool]:
     "The greatest ratio, its view, and whether an alarm was dropped for keeping a schedule."
     sensitivity = options[_SENSITIVITY]
@@ -118,7 +118,7 @@ def _judge(state: State, ring: Array, value: float, options: Array) -> tuple[flo
     return ratio, view, False
 
 
-@compiled()
+@compiled(cache=False)
 def _learn(
     state: State, ring: Array, value: float, is_alarm: bool, is_excused: bool, pace: float
 ) -> None:
@@ -134,7 +134,7 @@ def _learn(
         follow(state, is_alarm)
 
 
-@compiled()
+@compiled(cache=False)
 def _take(
     state: State, ring: Array, value: float, options: Array, count: Array, out: Floats
 ) -> None:
@@ -173,7 +173,7 @@ def _take(
 _MOST_LATE = 128
 
 
-@compiled()
+@compiled(cache=False)
 def _begin(state: State, value: float, time: float, offset: float) -> None:
     state.time = state.valid_time = state.start = time
     state.origin = state.last_value = value

@@ -185,7 +185,7 @@ def value_finding(batch: Batch, j: int, is_label_sound: bool) -> Finding | None:
 
     def ranges() -> str:
         ends = now[[len(now) // 20, -1 - len(now) // 20]]
-        return f"now {words.span(j, *ends)}, {words.usual(j)}"
+        return f"now {words.span(j, *ends.tolist())}, {words.usual(j)}"
 
     def rescaled(kind: str, size: float, weight: float) -> Finding:
         remark = f"is {rescaling_remark(kind, size, words.columns[j].kind)} ({ranges()})"

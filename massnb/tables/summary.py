@@ -115,7 +115,9 @@ def keeps_time(batch: Batch, finding: Finding) -> bool:
         return False
     if j < len(table.numbers):
         usual, now = present(table.numbers[j]), present(batch.tally.table.numbers[j])
-        if now[0] < usual[0] - np.ptp(usual) or now[0] <= 0 < usual[0]:  # time does not run back
+        if (
+            now[0] < 2 * float(usual[0]) - float(usual[-1]) or now[0] <= 0 < usual[0]
+        ):  # time does not run back
             return False
     for clock in (k for k, column in enumerate(columns) if column.kind in CLOCKS):
         values = table.numbers[j] if j < len(table.numbers) else table.levels(j)
@@ -128,7 +130,9 @@ def keeps_time(batch: Batch, finding: Finding) -> bool:
             values = np.where(sizes > 3, np.bincount(values, time)[values] / sizes, time.mean())
         if np.ptp(values) and abs(np.corrcoef(time, rankdata(values))[0, 1]) > _IN_STEP:
             return True
-    is_in_cycle = j >= len(table.numbers) or (now[-1] <= 2 * usual[-1] and (now % 1 == 0).all())
+    is_in_cycle = j >= len(table.numbers) or (
+        now[-1] <= 2 * usual[-1] and (now == np.floor(now)).all()
+    )
     return bool(is_in_cycle and is_named_for_the_calendar(columns[j].name))
 
 # %% ../../nbs/tables/16_summary.ipynb #28e87879
