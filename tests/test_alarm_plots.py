@@ -43,6 +43,7 @@ AT_ZERO = SimpleNamespace(offset_=0.0)
 
 @pytest.fixture(autouse=True)
 def close_figures():
+    plt.close("all")  # a docstring's example may have left one open
     yield
     plt.close("all")
 

@@ -124,7 +124,7 @@ def test_readings_that_stop_are_reported_when_they_resume():
 
 def test_a_market_that_closes_is_quiet():
     times = clock(DAY * 42)
-    times = times[(times.dayofweek < 5) & (times.hour >= 9) & (times.hour < 17)]
+    times = times[(times.day_of_week < 5) & (times.hour >= 9) & (times.hour < 17)]
     assert pages(noise(n=len(times)), times, after=96 * 6) == []
 
 

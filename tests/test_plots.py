@@ -28,6 +28,7 @@ FRAMES = [pd.DataFrame, pl.DataFrame, pa.table]
 
 @pytest.fixture(autouse=True)
 def close_figures():
+    plt.close("all")  # a docstring's example may have left one open
     yield
     plt.close("all")
 
