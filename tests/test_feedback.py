@@ -225,9 +225,7 @@ def test_each_check_is_waived_narrowly(fault, wrap):
     like, unlike = (rows.assign(**cells) for cells in LIKE_AND_UNLIKE[fault])
 
     def share(detector, faulty):  # among sound rows, or a column of text would be refused
-        padded = pd.concat(
-            [faulty, past.astype({"a": faulty.a.dtype if fault == "unreadable" else float})]
-        )
+        padded = pd.concat([faulty, past.astype({"a": str if fault == "unreadable" else float})])
         return np.mean(detector.predict(wrap(padded))[: len(faulty)] == -1)
 
     detector = Detector(random_state=0).fit(wrap(past))

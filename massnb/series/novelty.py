@@ -76,4 +76,4 @@ def newness(state: State, pace: float) -> float:
     step = _in_units(state, STEP, state.tail[STEP, departure(state, STEP)[1]]) / 4
     weight += _STEP_WEIGHT * math.log2(min(max(step, 0.3), 6.0))
     weight += _BY_AGE * math.log2(min(state.n + 1, _OLD) / 1000) + _BY_PACE * math.log2(pace)
-    return min(gate, math.exp2((weight - _BAR) / 3))
+    return min(gate, math.pow(2.0, (weight - _BAR) / 3))
