@@ -9,12 +9,11 @@ __all__ = ['START', 'END', 'PEAK', 'EXPECTED', 'EXTENT', 'CAUSE', 'IS_ACCEPTED',
 # %% ../../nbs/series/03_incidents.ipynb #f0053676
 from ..internals.compile import compiled
 from ..internals.types import Array
-from .limits import departure, restart_blocks
+from .limits import departure, restart_blocks, usual_residual
 from massnb.series.state import (
     ABOVE,
     BELOW,
     CALMER,
-    DOWN,
     DRIFT,
     DROPPED,
     FEW,
@@ -110,10 +109,7 @@ def _is_way_back(state: State, cause: int) -> bool:
     shift, scale = state.former_shift, state.former_scale
     if cause >= NOISIER:
         return bool(scale > 1 if cause == CALMER else scale < 1)
-    distance, widest = (
-        departure(state, RESIDUAL)[0],
-        max(state.usual[RESIDUAL, UP], state.usual[RESIDUAL, DOWN]),
-    )
+    distance, widest = (departure(state, RESIDUAL)[0], usual_residual(state))
     is_opposite = shift > 0 if cause in (BELOW, DROPPED, LOWER) else shift < 0
     if is_opposite and widest / 2 < abs(shift) and distance < 1.3 * abs(shift) + widest:
         return True
@@ -145,7 +141,7 @@ def is_new_event(state: State, cause: int) -> bool:
     if not state.is_open:
         return True
     if state.is_recovery:
-        widest = max(state.usual[RESIDUAL, UP], state.usual[RESIDUAL, DOWN])
+        widest = usual_residual(state)
         return bool(
             distance > 1.3 * abs(state.former_shift) + 2 * widest / min(state.former_scale, 1)
         )

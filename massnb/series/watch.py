@@ -154,13 +154,10 @@ def _take(
         elif value == value:
             cause = SETTLING
         out[_INCIDENT], out[_CAUSE], out[_EXTENT] = state.incident, cause, extent
-    out[_SCORE] = (
-        0.0
-        if ratio > 1 and not state.incident
-        else max(1 - ratio, -1e300)
-        if ratio == ratio
-        else ratio
-    )
+    if ratio > 1 and not state.incident:  # muted
+        out[_SCORE] = 0.0
+    elif not math.isnan(ratio):
+        out[_SCORE] = max(1 - ratio, -1e300)
     out[_EXPECTED] = expected if state.n else math.nan
     if state.n >= WARM_UP:
         centre, reach = expected + state.centre[RESIDUAL], state.limit[RESIDUAL]

@@ -137,11 +137,10 @@ def first_review(panel: Panel, sample: Sample, threshold: float) -> TableReview:
 def _earned_boxes(panel: Panel, review: TableReview) -> Boxes:
     hearing = panel.hear(review.rows)
     table, lines = hearing.table, as_lines(_lines(panel, hearing.table))
-    members = [(j.check, k) for j in panel.judges[1:] for k in range(len(j.allowance))]
+    members = small_checks(panel)
     has_fired, boxes = -review.usual.calm < np.vstack(hearing.found[1:]).T, []
     for i in np.flatnonzero(~review.is_anomaly & ~_is_blank(table)):
-        own = np.flatnonzero(has_fired[i]).tolist()
-        fired = {m: members[m][0].involved(members[m][1]) for m in own}
+        fired = {member: members[member] for member in np.flatnonzero(has_fired[i]).tolist()}
         boxes += _waivers(lines[i], fired, review.edges, table)
         boxes += pardons_for(table.scaled[:, i], review.culprits[i], review.usual)
     return pack_boxes(boxes, lines[review.is_anomaly])
