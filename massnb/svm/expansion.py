@@ -6,7 +6,8 @@
 __all__ = ['check_items', 'as_rows', 'in_one_form', 'gram_of', 'Expansion', 'expand']
 
 # %% ../../nbs/svm/27_expansion.ipynb #9ceddd31
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
@@ -22,11 +23,12 @@ from massnb.svm.gram import (
     Gram,
     StoredGram,
     chunk_rows_for_cost,
-    dense_sums,
+    dense_scores,
     function_sums,
 )
 from .kernels import Kernel, KernelFunction, is_sparse
 from .linear import Features, LinearGram, combine, project
+from .shortcut import Shortcut, find_shortcut
 from .sparse_rows import Postings, SparseGram, as_csr, postings_of, sparse_sums
 
 # %% ../../nbs/svm/27_expansion.ipynb #a7d3ffed
@@ -82,13 +84,15 @@ def _for_users(matrix: Matrix) -> Matrix:
     return shown
 
 
-class Expansion(NamedTuple):
+@dataclass
+class Expansion:
     "A fitted score function: the sum of `weights[j] * kernel(x, vectors[j])`."
 
     kernel: Kernel
     weights: Floats
     vectors: Array | Postings  # The support vectors; for a precomputed kernel, their row numbers
     direction: Floats  # For the linear kernel, their weighted sum; else empty
+    _shortcuts: dict[float, Shortcut | None] = field(default_factory=dict)  # By `tol`
 
     def support_vectors(self) -> Matrix:
         "The support vectors as scikit-learn gives them."
@@ -104,8 +108,25 @@ class Expansion(NamedTuple):
             sparse.csr_matrix(values) if isinstance(self.vectors, Postings) else values[None]
         )
 
-    def scores(self, X: Matrix, function: str | KernelFunction, n_jobs: int | None) -> Floats:
-        "The score of each checked row. `function` is the kernel, if that is a callable."
+    def shortcut(self, tol: float, n_jobs: int | None) -> Shortcut | None:
+        "A quicker way to scores within a hundredth of `tol`, if there is one. It is sought once."
+        if self.kernel.name != "rbf" or isinstance(self.vectors, Postings):
+            return None
+        if tol not in self._shortcuts:
+            vectors, weights = as_floats(self.vectors), as_floats(self.weights)
+            allowance = tol / 100 * min(weights.mean(), 1)  # small weights make small scores
+            self._shortcuts[tol] = find_shortcut(self.kernel, vectors, weights, allowance, n_jobs)
+        return self._shortcuts[tol]
+
+    def scores(
+        self,
+        X: Matrix,  # Checked rows
+        function: str | KernelFunction,  # The kernel, if that is a callable
+        n_jobs: int | None,
+        quick: Callable[[Floats], Floats]
+        | None = None,  # Scores some dense rows, and gives NaN for the rest
+    ) -> Floats:
+        "The score of each row."
         out = np.empty(X.shape[0])
         if self.kernel.name == "callable" and callable(function):
             out = function_sums(
@@ -116,7 +137,13 @@ class Expansion(NamedTuple):
         else:
 
             def work(chunk: slice) -> None:
-                out[chunk] = self._score_chunk(X[chunk], 1)
+                if quick is None:
+                    out[chunk] = self._score_chunk(X[chunk], 1)
+                    return
+                rows = as_floats(X[chunk].toarray() if is_sparse(X) else X[chunk])
+                out[chunk] = quick(rows)
+                if len(left := np.flatnonzero(np.isnan(out[chunk]))):
+                    out[chunk][left] = self._score_chunk(rows[left], 1)
 
             terms = 1 if len(self.direction) else len(self.weights)
             chunk_rows = chunk_rows_for_cost(len(out), (terms + 8) * (X.shape[1] + 12))
@@ -129,8 +156,8 @@ class Expansion(NamedTuple):
         return out
 
     def _score_chunk(self, X: Matrix, n_jobs: int | None) -> Floats:
-        kernel, weights, vectors, direction = self
-        rows, weights = np.arange(X.shape[0]), as_floats(weights)
+        kernel, vectors, direction = self.kernel, self.vectors, self.direction
+        rows, weights = np.arange(X.shape[0]), as_floats(self.weights)
         if kernel.name == "linear":
             return project(Features.of_matrix(as_rows(X)), rows, as_floats(direction), n_jobs)
         if isinstance(vectors, Postings):
@@ -140,9 +167,7 @@ class Expansion(NamedTuple):
                 Features.of_matrix(as_floats(np.asarray(X)[:, vectors])), rows, weights, n_jobs
             )
         X = as_floats(X.toarray() if is_sparse(X) else X)
-        return dense_sums(
-            kernel, X, rows, as_floats(vectors), np.arange(len(vectors)), weights, n_jobs
-        )
+        return dense_scores(kernel, X, as_floats(vectors), weights)
 
 
 def expand(kernel: Kernel, X: Matrix, support: Array, weights: Floats) -> Expansion:

@@ -7,6 +7,7 @@ __all__ = ['OneClassSVM']
 
 # %% ../../nbs/svm/05_one_class.ipynb #a97796c8
 import math
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -91,7 +92,9 @@ class OneClassSVM(OutlierEstimator):
         return self._score(self._check_rows(X))
 
     def _score(self, X: Matrix) -> Floats:
-        return self._expansion.scores(X, self.kernel, self.n_jobs)
+        shortcut = self._expansion.shortcut(self.tol, self.n_jobs)
+        quick = shortcut and partial(shortcut.scores, threshold=np.asarray(self.offset_).item())
+        return self._expansion.scores(X, self.kernel, self.n_jobs, quick)
 
     def _check_rows(self, X: Rows, fitting: bool = False) -> Matrix:
         if callable(self.kernel) and (items := check_items(self, X, fitting)) is not None:
@@ -146,7 +149,7 @@ class OneClassSVM(OutlierEstimator):
         self.support_ = np.flatnonzero(solution.a).astype(np.int32)
         self._expansion: Expansion = expand(kernel, X, self.support_, solution.a[self.support_])
         offset, self.n_iter_, self.fit_status_ = conclude(
-            solution, weights, lambda rows: self._score(X[rows])
+            solution, weights, lambda rows: self._expansion.scores(X[rows], self.kernel, n_jobs)
         )
         self.offset_, self._n_rows = np.array([offset]), len(weights)
         return solution.G

@@ -6,6 +6,7 @@
 __all__ = ['Options', 'Solution', 'solve']
 
 # %% ../../nbs/svm/20_solver.ipynb #dd715029
+import math
 import sys
 from collections.abc import Callable
 from typing import NamedTuple
@@ -15,6 +16,7 @@ import numpy as np
 from ..internals.compile import compiled
 from ..internals.types import Array, Floats
 from .gram import Gram
+from .probe import Pilot, with_low_rank
 from .smo import MAX_ROWS, smo
 
 # %% ../../nbs/svm/20_solver.ipynb #7c35a45e
@@ -28,6 +30,7 @@ class Options(NamedTuple):
     shrinking: bool = True
     thinning: int = 16  # Start from a model of one row in this many; 0 for a cold start
     rough: bool = True  # Score in float32 first
+    low_rank: bool = True  # or by a low-rank factor, where a trial says that it pays
     report: Callable[[float, int], object] | None = None  # Hears the gap and the steps so far
 
 
@@ -41,8 +44,16 @@ class Solution(NamedTuple):
     rounding: float  # The size of float64 rounding in G
 
 # %% ../../nbs/svm/20_solver.ipynb #fc53fdbe
+def _bystanders(a: Floats, caps: Floats, G: Floats, count: int) -> Array:
+    "About `count` rows, evenly spread among all those that break the stopping rule."
+    can_take, can_give = a < caps, a > 0
+    low, high = G.min(where=can_take, initial=np.inf), G.max(where=can_give, initial=-np.inf)
+    sides = np.flatnonzero(can_take & (high > G)), np.flatnonzero(can_give & (low < G))
+    return np.concatenate([side[:: 2 * len(side) // count + 1] for side in sides])
+
+
 def _choose_block(a: Floats, caps: Floats, G: Floats, options: Options) -> Array:
-    "The free rows, and the rows that most want to gain or to lose weight."
+    "The free rows, the rows that most want to gain or to lose weight, and some bystanders."
     can_take, can_give = a < caps, a > 0
     chosen = can_take & can_give
     n_free, most = int(np.count_nonzero(chosen)), min(options.max_block_rows, MAX_ROWS)
@@ -57,6 +68,9 @@ def _choose_block(a: Floats, caps: Floats, G: Floats, options: Options) -> Array
         if len(movable) > each:
             movable = movable[np.argpartition(urgency[movable], each)[:each]]
         chosen[movable] = True
+    # A block of this size takes about as long to compute as one pass over the rows.
+    if (spare := min(int(4 * math.sqrt(len(a))), most) - size) > options.block_rows:
+        chosen[_bystanders(a, caps, G, spare)] = True
     return np.flatnonzero(chosen)
 
 # %% ../../nbs/svm/20_solver.ipynb #1f8aaa29
@@ -196,34 +210,51 @@ def _lottery(count: int) -> Floats:
     return multiples
 
 
-def _first_weights(gram: Gram, rows: Array, caps: Floats, total: float, options: Options) -> Floats:
-    "Full weight on the rows that a model of a sample scores lowest."
-    mass = caps.sum()
-    if total >= mass * (1 - 1e-14):
-        return caps.copy()
-    unit, thinning = mass / len(rows), options.thinning
-    if not thinning or len(rows) <= 2 * options.block_rows or total < 4 * thinning * unit:
-        return _fill(caps, total, _lottery(len(rows)))
-    draws = np.diff(np.floor(np.cumsum(caps) / (unit * thinning)), prepend=0)
+def _pilot(
+    gram: Gram, rows: Array, caps: Floats, total: float, options: Options
+) -> tuple[Pilot, float]:
+    "A model of a sample of `rows`, and its gap."
+    unit = caps.mean()
+    draws = np.diff(np.floor(np.cumsum(caps) / (unit * options.thinning)), prepend=0)
     sample = np.flatnonzero(draws)
     small_caps, loose = unit * draws[sample], options._replace(tol=10 * options.tol, report=None)
-    small_total = total * small_caps.sum() / mass
-    small = _start(gram, rows[sample], small_caps, small_total, loose)
+    small_total = total * small_caps.sum() / caps.sum()
+    gram, small = _start(gram, rows[sample], small_caps, small_total, loose)
     gap = max(_Descent(gram, small_total, loose).run(small), 0)
-    support = np.flatnonzero(small.a)
-    scores, _ = gram.rough_sums(rows, small.rows[support], small.a[support])
-    rho = small.G[support].max()
-    ties = np.flatnonzero(np.abs(scores - rho) <= 3 * gap)
-    scores[ties] = rho + gap * _lottery(len(ties))  # the sample cannot rank these
+    return Pilot(small.rows, small.a, small.G, small.G[small.a > 0].max()), gap
+
+
+def _warm_weights(
+    gram: Gram, rows: Array, caps: Floats, total: float, pilot: Pilot, gap: float
+) -> Floats:
+    "Full weight on the rows that the `pilot` scores lowest."
+    support = np.flatnonzero(pilot.a)
+    scores, _ = gram.rough_sums(rows, pilot.rows[support], pilot.a[support])
+    ties = np.flatnonzero(np.abs(scores - pilot.rho) <= 3 * gap)
+    scores[ties] = pilot.rho + gap * _lottery(len(ties))  # the sample cannot rank these
     return _fill(caps, total, scores)
 
 
-def _start(gram: Gram, rows: Array, caps: Floats, total: float, options: Options) -> _State:
-    a = _first_weights(gram, rows, caps, total, options)
+def _start(
+    gram: Gram, rows: Array, caps: Floats, total: float, options: Options
+) -> tuple[Gram, _State]:
+    "The form of the kernel matrix to work with, and first weights with their scores."
+    thinning = options.thinning
+    if total >= caps.sum() * (1 - 1e-14):
+        a = caps.copy()
+    elif not thinning or len(rows) <= 2 * options.block_rows or total < 4 * thinning * caps.mean():
+        a = _fill(caps, total, _lottery(len(rows)))
+    else:
+        pilot, gap = _pilot(gram, rows, caps, total, options)
+        if options.low_rank:
+            gram = with_low_rank(gram, rows, pilot, options.max_block_rows)
+        a = _warm_weights(gram, rows, caps, total, pilot, gap)
     support = np.flatnonzero(a)
     if options.rough:
-        return _State(rows, caps, a, *gram.rough_sums(rows, rows[support], a[support]))
-    return _State(rows, caps, a, gram.sums(rows, rows[support], a[support]), np.zeros(len(rows)))
+        return gram, _State(rows, caps, a, *gram.rough_sums(rows, rows[support], a[support]))
+    return gram, _State(
+        rows, caps, a, gram.sums(rows, rows[support], a[support]), np.zeros(len(rows))
+    )
 
 # %% ../../nbs/svm/20_solver.ipynb #4a93f61c
 def solve(
@@ -234,7 +265,8 @@ def solve(
     options: Options,
 ) -> Solution:
     "Minimise a'Ka / 2 subject to 0 <= a <= caps and sum(a) = total."
-    state, descent = _start(gram, rows, caps, total, options), _Descent(gram, total, options)
+    gram, state = _start(gram, rows, caps, total, options)
+    descent = _Descent(gram, total, options)
     _, _, a, G, doubt = state
     may_restart = True
     while True:
