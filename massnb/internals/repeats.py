@@ -6,72 +6,71 @@
 __all__ = ['group_repeats', 'number_distinct', 'stir', 'usual_copies', 'is_accident']
 
 # %% ../../nbs/internals/09_repeats.ipynb #4a4786c6
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 
-from .compile import compiled
+from .compile import traced
+from .lanes import Variable, loop, when
 from .types import Array, Floats
 
-# %% ../../nbs/internals/09_repeats.ipynb #2dac6922
-@compiled(inline=True)
-def _scramble(word: np.uint64) -> np.uint64:
+# %% ../../nbs/internals/09_repeats.ipynb #47c4177b
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def _scramble(words: Any) -> Any:
     for _ in range(2):
-        word = (word ^ (word >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    return word
+        words = (words ^ (words >> 32)) * _GOLDEN
+    return words
 
 
-@compiled()
-def _hash_rows(bits: Array, rows: Array) -> Array:
-    keys = np.empty(bits.shape[1], np.uint64)
-    for column in range(len(keys)):
-        keys[column] = _scramble(np.uint64(column + 1))
-    hashes, half, low = np.empty(len(rows), np.uint64), np.uint64(32), np.uint64(2**32 - 1)
-    for i in range(len(rows)):
-        total, words = np.uint64(0), bits[rows[i]]
-        for column in range(len(words)):
-            word = words[column] + keys[column]
-            total += (word >> half) * (word & low)
-        hashes[i] = _scramble(total)
-    return hashes
+@lru_cache
+def _column_keys(width: int) -> Array:
+    return np.asarray(_scramble(np.arange(1, width + 1, dtype=np.uint64)))
 
 
-@compiled()
-def _run_starts(bits: Array, rows: Array, hashes: Array) -> Array:
-    starts, count = np.zeros(len(rows), np.intp), 1
-    for i in range(1, len(rows)):
-        differs = hashes[i] != hashes[i - 1]
-        if not differs:
-            for column in range(bits.shape[1]):
-                differs |= bits[rows[i], column] != bits[rows[i - 1], column]
-        if differs:
-            starts[count] = i
-            count += 1
-    return starts[:count]
+@traced()
+def _hash_rows(bits: Array, rows: Array, keys: Array, hashes: Array) -> None:
+    for i in loop(rows.shape[0]):
+        total = Variable(hashes[i])
+        for column in loop(bits.shape[1]):
+            word = bits[rows[i], column] + keys[column]
+            total.value += (word >> 32) * (word & 2**32 - 1)
+        hashes[i] = _scramble(total.value)
 
 
 def group_repeats(X: Floats, rows: Array) -> tuple[Array, Array]:
     "`rows` in a scrambled order that puts equal rows of `X` together, and where each group starts."
-    bits = X.view(np.uint64)
-    hashes = _hash_rows(bits, rows)
+    bits, hashes = X.view(np.uint64), np.zeros(len(rows), np.uint64)
+    _hash_rows(bits, rows, _column_keys(X.shape[1]), hashes)
     order = np.argsort(hashes)
-    rows = rows[order]
-    return rows, _run_starts(bits, rows, hashes[order])
+    rows, hashes, is_start = rows[order], hashes[order], np.ones(len(rows), bool)
+    alike = np.flatnonzero(hashes[1:] == hashes[:-1])
+    for piece in np.array_split(alike, len(alike) * X.shape[1] // 2**20 + 1) if len(alike) else ():
+        is_start[piece + 1] = (bits.take(rows[piece], 0) != bits.take(rows[piece + 1], 0)).any(
+            axis=1
+        )
+    return rows, np.flatnonzero(is_start)
 
 # %% ../../nbs/internals/09_repeats.ipynb #d50bf318
 def number_distinct(X: Floats) -> Array:
     "A number for each row of `X`, below `len(X)`, that only its copies share."
     rows, starts = group_repeats(np.add(X, 0.0, order="C"), np.arange(len(X)))  # -0 becomes 0
-    numbers = np.empty(len(X), np.intp)
+    numbers = np.arange(len(X))
+    if len(starts) == len(X):
+        return numbers
     numbers[rows] = np.repeat(rows[starts], np.diff(starts, append=len(X)))
     return numbers
 
 # %% ../../nbs/internals/09_repeats.ipynb #899580c6
-@compiled()
+@traced()
 def stir(hashes: Array, words: Array, salt: int) -> None:
     "Add each row of the 64-bit `words` to its hash."
-    for row in range(len(hashes)):
-        for k in range(words.shape[1]):
-            if words[row, k]:
-                hashes[row] += _scramble(_scramble(words[row, k]) + np.uint64(salt + k))
+    for row in loop(hashes.shape[0]):
+        for k in loop(words.shape[1]):
+            for _ in when(words[row, k] != 0):
+                hashes[row] += _scramble(_scramble(words[row, k]) + (k + salt).astype(np.uint64))
 
 # %% ../../nbs/internals/09_repeats.ipynb #4fa60152
 def usual_copies(counts: Array) -> int:

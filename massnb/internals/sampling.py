@@ -11,27 +11,42 @@ import math
 import numpy as np
 
 from .checks import as_floats, check_choice, check_integer, check_number
-from .compile import compiled
+from .compile import traced
+from .lanes import Variable, loop, when
 from .types import Array, Floats
 
-# %% ../../nbs/internals/05_sampling.ipynb #cfeb4878
-@compiled()
-def _replace_repeats(picks: Array, taken: Array) -> Array:
-    for rows in picks:
-        for i in range(len(rows)):
-            if taken[rows[i]]:
-                rows[i] = len(taken) - len(rows) + i
-            taken[rows[i]] = True
-        for row in rows:
-            taken[row] = False
-    return picks
+# %% ../../nbs/internals/05_sampling.ipynb #ec275bf0
+_WORD = 2**32 - 1
+
+
+@traced()
+def _floyd(words: Array, picks: Array, taken: Array, done: Array) -> None:
+    "Go on filling `picks` from random 32-bit `words`. `done` counts subsamples, and then places."
+    size, subsample, place = picks.shape[1], Variable(done[0]), Variable(done[1])
+    for k in loop(words.shape[0]):
+        newest = taken.shape[0] - size + place.value
+        product = words[k] * (newest + 1)
+        is_fair = Variable(product & _WORD > newest)
+        for _ in when(~is_fair.value):
+            is_fair.value = product & _WORD >= (_WORD - newest) % (newest + 1)
+        for _ in when(is_fair.value):
+            pick = np.where(taken[product >> 32] > 0, newest, product >> 32)
+            picks[subsample.value, place.value], taken[pick] = pick, 1
+            place.value += 1
+        for _ in when(place.value >= size):
+            for i in loop(size):
+                taken[picks[subsample.value, i]] = 0
+            subsample.value, place.value = subsample.value + 1, 0
+    done[0], done[1] = subsample.value, place.value
 
 
 def draw_subsamples(rng: np.random.Generator, n_rows: int, size: int, count: int) -> Array:
     "Row numbers of `count` subsamples, each of `size` different rows, or all if there are fewer."
-    size = min(size, n_rows)
-    picks = rng.integers(np.arange(n_rows - size, n_rows) + 1, size=(count, size))
-    return _replace_repeats(picks, np.zeros(n_rows, bool))
+    picks = np.empty((count, min(size, n_rows - 1)), np.int64)
+    taken, done = np.zeros(n_rows, np.uint8), np.zeros(2, np.int64)
+    while missing := picks.size - done[0] * picks.shape[1] - done[1]:
+        _floyd(rng.integers(_WORD + 1, size=missing, dtype=np.uint32), picks, taken, done)
+    return picks if size < n_rows else np.tile(np.arange(n_rows), (count, 1))
 
 # %% ../../nbs/internals/05_sampling.ipynb #2b727b56
 USUAL_SUBSAMPLE = 256  # the papers' choice; swept in the lesson on defaults

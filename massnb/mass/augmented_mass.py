@@ -17,4 +17,5 @@ def leaf_scores(mass: Array, depth: Array, scoring: str) -> Floats:
         return mass.astype(np.float64)
     if scoring == "augmented":
         return np.asarray(mass * 2.0**depth)
-    return np.asarray(depth + np.log2(np.maximum(mass, 1)))
+    logarithms = np.log2(np.arange(mass.max() + 1).clip(1))  # there are few different masses
+    return np.asarray(depth + logarithms.take(mass))

@@ -7,14 +7,14 @@ __all__ = ['has_nan', 'Places', 'Forest', 'grow_forest']
 
 # %% ../../nbs/mass/24_forest.ipynb #1042f48b
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..internals.checks import as_floats
-from ..internals.compile import compiled, source_digest
+from ..internals.compile import compiled
 from ..internals.repeats import is_accident, number_distinct, usual_copies
 from ..internals.sampling import draw_subsamples
 from ..internals.threads import interruptible, run_chunks
@@ -24,49 +24,47 @@ from massnb.mass.fences import (
     MEASURED_ROWS,
     Deviations,
     Fences,
+    by_column,
+    charge,
     fit_fences,
     measure_columns,
-    penalty,
     standardise,
+    warp_rows,
     without_fences,
 )
 from .gaps import borrow_values, standardise_with_gaps, sum_over_gaps
 from .held_out import hold_out
-from .paths import Cuts, trace
-from .steps import find_steps, sum_steps
+from .paths import read_paths, trace
+from .steps import add_steps, find_steps
 from .trees import Trees, grow_trees
 from .two_scales import Ceiling, cap_scores, fit_ceiling
 
-# %% ../../nbs/mass/24_forest.ipynb #d911d037
-def _compile_chain() -> Callable[..., Floats]:
-    digest = source_digest(standardise, trace, sum_steps, cap_scores)
-
-    @compiled()
-    def chain(X: Floats, by_column: Floats, numbers: Floats, *arrays: Array) -> Floats:
-        _ = digest
-        first, start, values, column, digit, origin, scale = arrays
-        centre, spread, low, high, per_low, per_high, toll, gap_toll = by_column
-        knee, stride, steepness, floor, nearest, height = numbers
-        fences = Fences(
-            centre, spread, low, high, per_low, per_high, toll, gap_toll, knee, stride, steepness
-        )
-        cuts, ceiling = Cuts(column, digit, origin, scale), Ceiling(floor, nearest, height)
-        Z, excess = standardise(X, fences)
-        scores = sum_steps(trace(Z, cuts), first, start, values)
-        cap_scores(scores, Z, ceiling)
-        for row in range(len(scores)):
-            scores[row] -= penalty(excess[row], fences.steepness)
-        return scores
-
-    return chain
+# %% ../../nbs/mass/24_forest.ipynb #517e3c9d
+def _score_rows(X: Floats, columns: Floats, numbers: Floats, *arrays: Array) -> Floats:
+    reads, counts, first, ends, levels, values = arrays
+    knee, stride, steepness, floor, start, height = numbers
+    Z, paths = np.empty((X.shape[1], len(X)), np.float32), np.empty((len(reads), len(X)), np.uint32)
+    scores, excess = np.zeros(len(X)), np.zeros(len(X))
+    warp_rows(X, columns, knee, stride, Z, excess)
+    read_paths(Z, reads, counts, paths)
+    add_steps(paths, first, ends, levels, values, np.empty((2, len(X)), np.uint32), scores)
+    cap_scores(scores, Z, floor, start, height)
+    charge(scores, excess, steepness)
+    return scores
 
 
-_chain = _compile_chain()
+_score_in_one_call = compiled(calls=[warp_rows, read_paths, add_steps, cap_scores])(_score_rows)
 
-# %% ../../nbs/mass/24_forest.ipynb #bda41d09
+
+_FEW_ROWS = 8
+
+
 def has_nan(scores: Floats) -> bool:
     "Whether any score is NaN. Even a sum takes too long for a lone row."
     return math.isnan(scores[0] if len(scores) == 1 else scores.sum())
+
+# %% ../../nbs/mass/24_forest.ipynb #bda41d09
+_FEW_ROWS = 8
 
 
 class Places(NamedTuple):
@@ -86,11 +84,13 @@ class Forest:
     leaf_scores: Floats
     ceiling: Ceiling
 
-    def __post_init__(self) -> None:
-        by_column = np.array([field for field in self.fences if isinstance(field, np.ndarray)])
-        numbers = np.array([*self.fences[len(by_column) :], *self.ceiling], np.float64)
-        trees = self.trees
-        self._packed = by_column, numbers, trees.first, trees.start, self.leaf_scores, *trees.cuts
+    @cached_property
+    def _packed(self) -> tuple[Array, ...]:
+        fences, trees = self.fences, self.trees
+        numbers = np.array(
+            [fences.knee, fences.stride, fences.steepness, *self.ceiling], np.float64
+        )
+        return by_column(fences), numbers, *trees.cuts.plan, *trees.index, self.leaf_scores
 
     @property
     def n_trees(self) -> int:
@@ -99,7 +99,7 @@ class Forest:
     @property
     def chunk_rows(self) -> int:
         "How many rows to trace at a time, so that their values and paths stay in cache."
-        return 8 * (2**14 // sum(self.trees.cuts.origin.shape) + 1)
+        return 32 * (2**13 // (self.n_trees + 2 * len(self.fences.centre)) + 1)
 
     def warp(self, X: Floats) -> Array:
         "The values that the trees cut, shaped (columns, rows), with gaps at the centre."
@@ -109,12 +109,12 @@ class Forest:
         "The places of one chunk of rows with no gaps."
         Z, excess = standardise(as_floats(X), self.fences)
         paths = trace(Z, self.trees.cuts)
-        return Places(paths, find_steps(paths, self.trees.first, self.trees.start), excess)
+        return Places(paths, find_steps(paths, self.trees.index), excess)
 
     def score_chunk(self, X: Array) -> Floats:
         "The scores of one chunk of rows: NaN if a value is infinite."
         X = as_floats(X)
-        scores = _chain(X, *self._packed)
+        scores = (_score_in_one_call if len(X) < _FEW_ROWS else _score_rows)(X, *self._packed)
         if has_nan(scores):
             rows = np.isnan(scores)
             scores[rows] = self._score_with_gaps(X[rows])
@@ -125,8 +125,9 @@ class Forest:
         fences, trees, is_gap = self.fences, self.trees, np.isnan(X)
         Z, excess = standardise_with_gaps(X, is_gap, fences)
         sums = sum_over_gaps(trace(Z, trees.cuts), is_gap, trees, self.leaf_scores)
-        cap_scores(sums, Z, self.ceiling)
-        return np.asarray(sums - [penalty(e, fences.steepness) for e in excess.tolist()])
+        cap_scores(sums, Z, *self.ceiling)
+        charge(sums, excess, fences.steepness)
+        return sums
 
     def scores(self, X: Array, n_jobs: int | None = 1) -> Floats:
         "The scores of any number of rows."
@@ -201,6 +202,6 @@ def grow_forest(
 
     is_held = is_accident(counts[identities], usual)
     scores -= is_held * _advantage_in_trees(forest, keys, leaf_size, identities)
-    cap_scores(scores, Z, forest.ceiling)
+    cap_scores(scores, Z, *forest.ceiling)
     excess = _excess_as_strangers(rows, columns, is_held * counts[identities], usual, excess)
     return forest, scores - fences.steepness * np.log2(1 + excess)

@@ -19,10 +19,17 @@ _TRACE_OF_A_ROW = 2.0**-10
 
 
 @compiled()
-def sum_over_gaps(paths: Array, is_gap: Array, trees: Trees, leaf_scores: Floats) -> Floats:
-    "For each row, the sum over the trees of its leaves' weighted mean score."
+def _sum_over_gaps(
+    paths: Array,
+    is_gap: Array,
+    column: Array,
+    first: Array,
+    starts: Array,
+    mass: Array,
+    depths: Array,
+    leaf_scores: Floats,
+) -> Floats:
     totals, worth = np.zeros(len(is_gap)), np.ones(PATH_BITS + 1)
-    column, starts = trees.cuts.column, trees.start
     for tree in range(len(paths)):
         for row in range(len(is_gap)):
             free = 0
@@ -31,19 +38,25 @@ def sum_over_gaps(paths: Array, is_gap: Array, trees: Trees, leaf_scores: Floats
                 free |= is_free << (PATH_BITS - 1 - level)
                 worth[level + 1] = worth[level] * (2 - is_free)
             fixed, choice = int(paths[tree, row]) & ~free, 0
-            leaf, end, total, weights = trees.first[tree], trees.first[tree + 1], 0.0, 0.0
+            leaf, end, total, weights = first[tree], first[tree + 1], 0.0, 0.0
             while leaf < end:
                 size = end - leaf if leaf + 1 < end and starts[leaf + 1] <= fixed | choice else 1
                 while size > 1:
                     leaf += (size >> 1) * (starts[leaf + (size >> 1)] <= fixed | choice)
                     size -= size >> 1
-                depth = int(trees.depth[leaf])
-                weight = (trees.mass[leaf] + _TRACE_OF_A_ROW) * worth[depth]
+                depth = int(depths[leaf])
+                weight = (mass[leaf] + _TRACE_OF_A_ROW) * worth[depth]
                 total, weights = total + weight * leaf_scores[leaf], weights + weight
                 choice = ((choice | ~free | ((1 << (PATH_BITS - depth)) - 1)) + 1) & free
                 leaf = leaf + 1 if choice else end
             totals[row] += total / weights
     return totals
+
+
+def sum_over_gaps(paths: Array, is_gap: Array, trees: Trees, leaf_scores: Floats) -> Floats:
+    "For each row, the sum over the trees of its leaves' weighted mean score."
+    leaves = trees.first, trees.start, trees.mass, trees.depth
+    return _sum_over_gaps(paths, is_gap, trees.cuts.column, *leaves, leaf_scores)
 
 
 def standardise_with_gaps(X: Floats, is_gap: Array, fences: Fences) -> tuple[Array, Floats]:

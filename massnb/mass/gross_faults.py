@@ -65,21 +65,31 @@ _FAR, _FAR_FOR_ONE_SIDE = 2.5, 10.0
 
 def gross_rows(rows: Floats) -> Array:
     "A mask of the gross faults among shuffled `rows`, which may have gaps."
-    centre, spread, z, _ = measure_columns(rows, within=0.5)  # faults may be many beside zeros
+    centre, spread, z, distances, *_ = measure_columns(
+        rows, within=0.5
+    )  # faults may be many beside zeros
     most, both = z.shape[1] // 8 + 1, np.full(len(z), np.inf)
-    find_ends(np.sort(np.abs(z)), both, most, _FAR)
+    find_ends(distances, both, most, _FAR)
     low, high = both.copy(), both.copy()
-    find_ends(np.sort(np.maximum(-z, 0)), low, most, _FAR_FOR_ONE_SIDE)
-    find_ends(np.maximum(z, 0), high, most, _FAR_FOR_ONE_SIDE)
-
+    find_ends(
+        np.fmax(np.negative(z[:, ::-1], out=distances), 0, out=distances),
+        low,
+        most,
+        _FAR_FOR_ONE_SIDE,
+    )
+    find_ends(np.maximum(z, 0, out=distances), high, most, _FAR_FOR_ONE_SIDE)
     with np.errstate(over="ignore"):
-        z = (rows - centre) / spread
-        is_gross = ((z < -low) | (z > high)).any(axis=1)
-        if 0 < is_gross.mean() < 0.5:  # they have stretched the spreads of some columns
-            centre, spread, *_ = measure_columns(rows[~is_gross], within=0.5)
+        z, ended = (rows - centre) / spread, np.flatnonzero(np.minimum(low, high) < np.inf)
+        is_gross = ((z.T[ended] < -low[ended, None]) | (z.T[ended] > high[ended, None])).any(axis=0)
+        if (
+            0 < 2 * np.count_nonzero(is_gross) < len(rows)
+        ):  # they have stretched the spreads of some columns
+            centre, spread, *_ = measure_columns(rows.compress(~is_gross, axis=0), within=0.5)
             z = (rows - centre) / spread
-        z = np.fmin(np.fmax(np.abs(z), 0), 1e100)  # a gap has no distance
+        np.fmin(np.fmax(np.abs(z, out=z), 0, out=z), 1e100, out=z)  # a gap has no distance
     lengths, end = np.sqrt(np.einsum("ij,ij->i", z, z)), np.array([np.inf])
     find_ends(np.sort(lengths[~is_gross][None, :MEASURED_ROWS]), end, most, _FAR)
     is_gross |= lengths > end
-    return np.asarray(is_gross & (is_gross.mean() < 0.5))  # a majority cannot be the exception
+    return np.asarray(
+        is_gross & (2 * np.count_nonzero(is_gross) < len(rows))
+    )  # a majority cannot be the exception

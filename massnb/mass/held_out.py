@@ -6,56 +6,123 @@
 __all__ = ['HeldOut', 'hold_out']
 
 # %% ../../nbs/mass/23_held_out.ipynb #4c2328f4
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..internals.compile import compiled
+from ..internals.compile import traced
+from ..internals.lanes import Variable, highest_bit, loop, repeat_while
 from ..internals.types import Array
+from .paths import PATH_BITS
 from .trees import ROW_BITS, Trees
 
-# %% ../../nbs/mass/23_held_out.ipynb #7fa3bea5
+# %% ../../nbs/mass/23_held_out.ipynb #c04369f8
 class HeldOut(NamedTuple):
     "An entry for each distinct row in each tree's subsample."
 
     identity: Array
-    copies: Array
     leaf: Array  # where it is
     mass: Array  # of the leaf where it would be
     depth: Array
 
 
-@compiled()
-def _climb(keys: Array, masses: Array, depths: Array, leaf_size: int) -> Array:
-    found, count, leaf = np.empty((5, keys.size), np.int64), 0, -1
-    for own in keys:
-        row = leaf_end = 0
-        while row < len(own):
-            while row == leaf_end:
-                leaf += 1
-                leaf_start, leaf_end = leaf_end, leaf_end + masses[leaf]
-            stop = row + 1
-            while stop < len(own) and own[stop] == own[row]:
-                stop += 1
-            low, high, depth = leaf_start, leaf_end, depths[leaf]
-            mass = high - low - (stop - row)
-            while depth > 0:
-                shift = ROW_BITS + 33 - depth  # leaves the bits that name the parent
-                while low > 0 and own[low - 1] >> shift == own[row] >> shift:
-                    low -= 1
-                while high < len(own) and own[high] >> shift == own[row] >> shift:
-                    high += 1
-                others = high - low - (stop - row)
-                first, last = stop if low == row else low, row - 1 if high == stop else high - 1
-                if others > leaf_size and own[first] != own[last]:
-                    break
-                mass, depth = others, depth - 1
-            found[0, count], found[1, count] = own[row] & (2**ROW_BITS - 1), stop - row
-            found[2, count], found[3, count], found[4, count] = leaf, mass, depth
-            count, row = count + 1, stop
-    return found[:, :count]
+class _Subsample(NamedTuple):
+    "One tree's sorted keys, as traced code reads them."
+
+    keys: Array
+    tree: int
+
+    def key(self, row: Any) -> Any:
+        "The key of `row`, or -1 if there is no such row."
+        inside = np.minimum(np.maximum(row, 0), self.keys.shape[1] - 1)
+        return np.where(inside == row, self.keys[self.tree, inside], -1)
+
+    def shared_depth(self, row: Any, other: Any) -> Any:
+        "The depth of the deepest node that holds both rows, or -1 if there is no `other`."
+        difference = (self.key(row) ^ self.key(other)).astype(np.uint64) >> ROW_BITS
+        return PATH_BITS - 1 - highest_bit(difference.astype(np.int64))
+
+
+def _climb(
+    own: _Subsample, copies: tuple[Any, Any], leaf: tuple[Any, Any, Any], leaf_size: int
+) -> tuple[Any, Any]:
+    "The mass and depth for a range of `copies`, given the range and depth of their `leaf`."
+    (row, stop), (low, high, reached) = copies, map(Variable, leaf)
+
+    def n_others() -> Any:
+        return high.value - low.value - (stop - row)
+
+    def could_be_a_leaf() -> Any:
+        first, last = (
+            np.where(low.value < row, low.value, stop),
+            np.where(high.value > stop, high.value, row) - 1,
+        )
+        return (reached.value >= 0) & (
+            (leaf_size >= n_others()) | (own.key(first) == own.key(last))
+        )
+
+    mass, depth = Variable(n_others()), Variable(reached.value)
+    for _ in repeat_while(could_be_a_leaf):
+        below, above = own.shared_depth(row, low.value - 1), own.shared_depth(row, high.value)
+        shared = np.maximum(below, above)
+        mass.value = np.where(shared < reached.value, n_others(), mass.value)
+        depth.value = np.where(shared < reached.value, shared + 1, depth.value)
+        low.value, high.value, reached.value = (
+            low.value - (below > above),
+            high.value + (above >= below),
+            shared,
+        )
+    return mass.value, depth.value
+
+
+def _end_of_copies(own: _Subsample, row: Any) -> Any:
+    stop = Variable(row + 1)
+    for _ in repeat_while(lambda: own.key(stop.value) == own.key(row)):
+        stop.value += 1
+    return stop.value
+
+
+def _climb_from_leaf(
+    own: _Subsample, leaf: tuple[Any, Any, Any], leaf_size: int
+) -> Iterator[tuple[Any, ...]]:
+    "The key of each distinct row in a `leaf`, and its mass and depth as a stranger."
+    row = Variable(leaf[0])
+    for _ in repeat_while(lambda: row.value < leaf[1]):
+        copies = row.value, _end_of_copies(own, row.value)
+        yield own.key(row.value), *_climb(own, copies, leaf, leaf_size)
+        row.value = copies[1]
+
+
+@traced()
+def _climb_all(
+    keys: Array,
+    occupied: Array,
+    masses: Array,
+    depths: Array,
+    leaf_size: int,
+    found: Array,
+    n_found: Array,
+) -> None:
+    count, tree, start = (Variable(n_found[0]) for _ in range(3))
+    for k in loop(occupied.shape[0]):
+        leaf, own = occupied[k], _Subsample(keys, tree.value)
+        stop = start.value + masses[leaf]
+        for key, mass, depth in _climb_from_leaf(
+            own, (start.value, stop, depths[leaf].astype(np.int64)), leaf_size
+        ):
+            for field, value in enumerate([key & (2**ROW_BITS - 1), leaf, mass, depth]):
+                found[field, count.value] = value
+            count.value += 1
+        is_last = stop == keys.shape[1]
+        tree.value, start.value = tree.value + is_last, np.where(is_last, 0, stop)
+    n_found[0] = count.value
 
 
 def hold_out(trees: Trees, keys: Array, leaf_size: int) -> HeldOut:
     "Where each row of `keys` would land in its tree, without itself and its copies."
-    return HeldOut(*_climb(keys, trees.mass, trees.depth, int(leaf_size)))
+    found, count = np.empty((4, keys.size), np.int64), np.zeros(1, np.int64)
+    _climb_all(
+        keys, np.flatnonzero(trees.mass > 0), trees.mass, trees.depth, int(leaf_size), found, count
+    )
+    return HeldOut(*found[:, : count[0]])

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..internals.compile import compiled
+from ..internals.compile import traced
+from ..internals.lanes import Variable, loop, strips
 from ..internals.types import Array, Floats
 
 # %% ../../nbs/mass/06_two_scales.ipynb #b69fcf69
@@ -35,14 +36,13 @@ def fit_ceiling(deep: Floats, Z: Array) -> Ceiling:
     return Ceiling(float(floor), start, float(median - floor) * width**POWER)
 
 
-@compiled()
-def cap_scores(scores: Floats, Z: Array, ceiling: Ceiling) -> None:
+@traced()
+def cap_scores(scores: Floats, Z: Array, floor: float, start: float, height: float) -> None:
     "Lower each of `scores` to the ceiling of its row in `Z`."
-    squares = np.zeros(len(scores))
-    for column in Z:
-        for row in range(len(scores)):
-            squares[row] += column[row] * column[row]
-    for row in range(len(scores)):
-        beyond = math.sqrt(squares[row]) - ceiling.start
-        if beyond > 0:
-            scores[row] = min(scores[row], ceiling.floor + ceiling.height / beyond**POWER)
+    for rows in strips(Z.shape[1], 16):
+        squares = Variable(np.zeros_like(scores[rows]))
+        for j in loop(Z.shape[0]):
+            squares.value += Z[j, rows] * Z[j, rows]
+        beyond = np.sqrt(squares.value) - start
+        ceiling = floor + height / math.prod([beyond] * POWER)
+        scores[rows] = np.where(beyond > 0, np.minimum(ceiling, scores[rows]), scores[rows])

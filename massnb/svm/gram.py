@@ -7,7 +7,7 @@ __all__ = ['Gram', 'chunk_rows_for_cost', 'kernel_values', 'kernel_sums', 'value
            'function_values', 'function_sums', 'FunctionGram', 'StoredGram']
 
 # %% ../../nbs/svm/22_gram.ipynb #f027059a
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from ..internals.compile import compiled
 from ..internals.threads import run_chunks
 from ..internals.types import Array, Floats, Matrix
 from .kernels import Kernel, KernelFunction, is_sparse
-from .tiles import RBF_BY_PRODUCTS, Settings, evaluate, settings_of, suits_products
+from .tiles import RBF_BY_PRODUCTS, evaluate, suits_products
 
 # %% ../../nbs/svm/22_gram.ipynb #3df53251
 class Gram:
@@ -59,27 +59,23 @@ def chunk_rows_for_cost(n_rows: int, row_cost: float) -> int:
     return 16 * int(min(max(n_rows / 8, fewest, 32), most) // 16 + 1)
 
 
-def _routes(kernel: Kernel, X: Array, rows: Array) -> list[tuple[Settings, Array | slice]]:
+def _routes(kernel: Kernel, X: Array, rows: Array) -> list[tuple[Kernel, Array | slice]]:
     "The quickest accurate way to compute the kernel for each of `rows`, and which rows take it."
     if kernel.name != "rbf" or X.shape[1] < 5:
-        return [(settings_of(kernel), slice(None))]
-    quick = settings_of(kernel._replace(name=RBF_BY_PRODUCTS))
+        return [(kernel, slice(None))]
+    quick = kernel._replace(name=RBF_BY_PRODUCTS)
     near = suits_products(X, rows, float(kernel.gamma))
-    return [(quick, slice(None))] if near.all() else [(settings_of(kernel), ~near), (quick, near)]
+    return [(quick, slice(None))] if near.all() else [(kernel, ~near), (quick, near)]
 
 
 def kernel_values(kernel: Kernel, X: Floats, Y: Floats) -> Floats:
     "The kernel matrix of a few rows, shaped (rows of X, rows of Y), to the last digits."
-    out = np.empty((len(X), len(Y)))
-    evaluate(settings_of(kernel), Y, np.arange(len(Y)), X, np.arange(len(X)), np.empty(0), out)
-    return out
+    return np.ascontiguousarray(evaluate(kernel, Y, np.arange(len(Y)), X, np.arange(len(X))))
 
 
 def kernel_sums(kernel: Kernel, X: Floats, Y: Floats, weights: Floats) -> Floats:
     "`kernel_values(kernel, X, Y) @ weights`, without the matrix."
-    out = np.zeros((1, len(X)))
-    evaluate(settings_of(kernel), X, np.arange(len(X)), Y, np.arange(len(Y)), weights, out)
-    return np.asarray(out[0])
+    return evaluate(kernel, X, np.arange(len(X)), Y, np.arange(len(Y)), weights)
 
 
 def value_cost(width: int) -> int:
@@ -100,11 +96,8 @@ def dense_sums(
     out = np.empty(len(rows))
 
     def work(chunk: slice) -> None:
-        for settings, which in _routes(kernel, X, rows[chunk]):
-            chosen = rows[chunk][which]
-            sums = np.zeros((1, len(chosen)))
-            evaluate(settings, X, chosen, Y, columns, weights, sums)
-            out[chunk][which] = sums[0]
+        for route, which in _routes(kernel, X, rows[chunk]):
+            out[chunk][which] = evaluate(route, X, rows[chunk][which], Y, columns, weights)
 
     row_cost = (len(columns) + 8) * (X.shape[1] + 12) * X.itemsize / 8
     run_chunks(work, len(rows), chunk_rows_for_cost(len(rows), row_cost), n_jobs)
@@ -116,15 +109,15 @@ def dense_scores(kernel: Kernel, X: Floats, Y: Floats, weights: Floats) -> Float
     return dense_sums(kernel, X, np.arange(len(X)), Y, np.arange(len(Y)), weights, 1)
 
 
-def _dense_block(kernel: Kernel, X: Array, rows: Array, n_jobs: int) -> Floats:
-    out, (settings, _) = np.empty((len(rows), len(rows))), _routes(kernel, X, rows)[0]
+def _dense_lines(kernel: Kernel, X: Array, rows: Array, columns: Array, n_jobs: int) -> Floats:
+    "For each of `X[columns]`, a line of its kernel values with `X[rows]`."
+    out, (route, _) = np.empty((len(columns), len(rows))), _routes(kernel, X, rows)[0]
 
     def work(chunk: slice) -> None:
-        evaluate(settings, X, rows, X, rows[chunk], np.empty(0), out[chunk])
+        out[:, chunk] = evaluate(route, X, rows[chunk], X, columns)
 
-    row_cost = len(rows) * (X.shape[1] + 12) * X.itemsize / 8
-    chunk_rows = max(chunk_rows_for_cost(len(rows), row_cost), min(len(rows) // 2 + 1, 132))
-    run_chunks(work, len(rows), chunk_rows, n_jobs)
+    row_cost = len(columns) * (X.shape[1] + 12) * X.itemsize / 8
+    run_chunks(work, len(rows), chunk_rows_for_cost(len(rows), row_cost), n_jobs)
     return out
 
 # %% ../../nbs/svm/22_gram.ipynb #739625db
@@ -162,6 +155,10 @@ def _round(kernel: Kernel, X: Floats, n_jobs: int) -> _Rounded:
     return _Rounded(unit, rounded, 2.0**-24 * (errors + 16))
 
 
+_WIDE = 256  # from this many columns on, a value takes several times as long to compute as to keep
+_MOST_REMEMBERED = 3 * 2**19  # values; beyond the processor's cache, keeping them gains nothing
+
+
 @dataclass
 class DenseGram(Gram):
     "A named kernel on a C-ordered float64 array."
@@ -169,6 +166,7 @@ class DenseGram(Gram):
     kernel: Kernel
     X: Floats
     n_jobs: int = 1
+    _lines: dict[int, Floats] = field(default_factory=dict)  # Rough columns of K, by number
 
     @property
     def is_local(self) -> bool:
@@ -178,7 +176,7 @@ class DenseGram(Gram):
         return self.X
 
     def block(self, rows: Array) -> Floats:
-        return _dense_block(self.kernel, self.X, rows, self.n_jobs)
+        return _dense_lines(self.kernel, self.X, rows, rows, self.n_jobs)
 
     def sums(self, rows: Array, columns: Array, weights: Floats) -> Floats:
         return dense_sums(self.kernel, self.X, rows, self.X, columns, weights, self.n_jobs)
@@ -190,14 +188,30 @@ class DenseGram(Gram):
     def rough_block(self, rows: Array) -> Floats:
         if self.X.shape[1] < 32:
             return self.block(rows)
-        return _dense_block(self._rounded.kernel, self._rounded.X, rows, self.n_jobs)
+        return _dense_lines(self._rounded.kernel, self._rounded.X, rows, rows, self.n_jobs)
+
+    def _remembered_lines(self, n_rows: int, columns: Array) -> Floats | None:
+        "The rough `columns` of K in full, if to keep them is quicker than to compute them again."
+        kernel, X, _ = self._rounded
+        if X.shape[1] < _WIDE or len(X) * (len(self._lines) + len(columns)) > _MOST_REMEMBERED:
+            return None
+        new = [column for column in columns.tolist() if column not in self._lines]
+        if len(X) * len(new) > 1.25 * n_rows * len(columns):
+            return None
+        if new:
+            lines = _dense_lines(kernel, X, np.arange(len(X)), np.array(new), self.n_jobs)
+            self._lines.update(zip(new, lines, strict=True))
+        return np.array([self._lines[column] for column in columns.tolist()])
 
     def rough_sums(self, rows: Array, columns: Array, weights: Floats) -> tuple[Floats, Floats]:
         if not self.is_local or len(self.X) <= 512:
             return super().rough_sums(rows, columns, weights)
         kernel, X, errors = self._rounded
         total, errors = np.abs(weights).sum(), errors[rows]
-        sums = total * dense_sums(kernel, X, rows, X, columns, weights / total, self.n_jobs)
+        if (lines := self._remembered_lines(len(rows), columns)) is None:
+            sums = total * dense_sums(kernel, X, rows, X, columns, weights / total, self.n_jobs)
+        else:
+            sums = np.einsum("i,ij", weights, lines)[rows]
         if errors.max() > 0.02:  # too far from the centre for float32
             far = np.flatnonzero(errors > 0.02)
             sums[far], errors[far] = self.sums(rows[far], columns, weights), 0

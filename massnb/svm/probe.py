@@ -91,9 +91,8 @@ class Pilot(NamedTuple):
 def _candidates(pilot: Pilot, count: int) -> Array:
     "Of the even rows, up to half support vectors, and then others."
     rows, is_support = pilot.rows[::2], pilot.a[::2] > 0
-    return np.r_[rows[is_support][: count // 2], rows[~is_support], rows[is_support][count // 2 :]][
-        :count
-    ]
+    support, others = rows[is_support], rows[~is_support]
+    return np.concatenate([support[: count // 2], others, support[count // 2 :]])[:count]
 
 
 def _share_in_doubt(factor: Factor, X: Floats, pilot: Pilot) -> Floats:
@@ -135,18 +134,6 @@ def with_low_rank(gram: Gram, rows: Array, pilot: Pilot, most_candidates: int) -
             factor_cost(factor, _PASSES)
             + _share_in_doubt(factor, X, pilot) * _EXACT_SCORES * exact_row
         )
-        import os
-
-        if os.environ.get("SHOW"):
-            print(
-                "probe",
-                len(rows),
-                count,
-                len(cost),
-                cost.argmin() + 1,
-                cost.min() / exact_row * 2,
-                _share_in_doubt(factor, X, pilot)[cost.argmin()],
-            )
         if cost.min() < _WORTH_IT * least:
             least, best = cost.min(), factor.first(int(cost.argmin()) + 1)
     if best is None:

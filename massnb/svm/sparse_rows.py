@@ -18,7 +18,7 @@ from ..internals.threads import run_chunks
 from ..internals.types import Array, Floats, Matrix, Sparse
 from .gram import Gram, chunk_rows_for_cost
 from .kernels import Kernel, is_sparse
-from .tiles import STRIDE, finish, settings_of
+from .tiles import finish
 
 # %% ../../nbs/svm/23_sparse_rows.ipynb #58776aa7
 def as_csr(X: Matrix) -> Sparse:
@@ -163,13 +163,13 @@ def _each_piece(
     n_jobs: int | None,
 ) -> None:
     "Hand `use` the kernel values of `X[rows]` with `Y`, a few rows at a time."
-    count, settings = len(Y.sizes), settings_of(kernel)
+    count = len(Y.sizes)
     parts = X.indptr, X.indices, X.data
 
     def work(chunk: slice) -> None:
-        values = np.zeros((len(rows[chunk]), -(-count // STRIDE) * STRIDE))
-        _compare(parts, rows[chunk], Y, _power(kernel), settings[1], values)
-        finish(settings, values)
+        values = np.zeros((len(rows[chunk]), count))
+        _compare(parts, rows[chunk], Y, _power(kernel), float(kernel.gamma), values)
+        finish(kernel, values)
         use(chunk, values)
 
     row_cost = 30 * (count + 1) + 10 * len(Y.values) * X.nnz / X.shape[0] / X.shape[1]

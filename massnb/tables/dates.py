@@ -75,9 +75,9 @@ _BY_CHANCE = 0.05
 
 
 @compiled()
-def _ordered_pairs(x: Floats, kinds: Array, most_broken: float) -> Floats:
-    "For each pair of lines of `x` that keeps its order, the share that a shuffle would break."
-    n, by_chance = x.shape[1], np.zeros((len(x), len(x)))
+def _ordered_pairs(x: Floats, kinds: Array, most_broken: float, by_chance: Floats) -> None:
+    "For each pair of lines of `x` that keeps its order, note the share that a shuffle would break."
+    n = x.shape[1]
     for a in range(len(x)):
         for b in range(len(x)):
             broken = strict = shuffled = row = 0
@@ -91,7 +91,6 @@ def _ordered_pairs(x: Floats, kinds: Array, most_broken: float) -> Floats:
                 and min(strict, shuffled) >= 10 * broken + 10
             ):
                 by_chance[a, b] = shuffled / n
-    return by_chance
 
 
 @dataclass
@@ -129,7 +128,7 @@ def fit_orders(table: Table, columns: tuple[Column, ...]) -> Fitted:
     "The pairs of like columns that keep their order."
     kinds = np.unique([column.kind for column in columns], return_inverse=True)[1]
     x = np.ascontiguousarray(table.numbers[:, :_ROWS_TO_SEARCH])
-    by_chance = _ordered_pairs(x, kinds, RARE_OUTLIERS)
+    _ordered_pairs(x, kinds, RARE_OUTLIERS, by_chance := np.zeros((len(x), len(x))))
     lesser, greater = np.nonzero(by_chance >= _BY_CHANCE)
     is_date = np.array([columns[j].kind in CLOCKS for j in lesser], bool)
     is_kept = is_date | (np.mean(x[lesser] > x[greater], axis=1) <= RARE_BREACHES)

@@ -10,47 +10,42 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..internals.compile import compiled
+from ..internals.compile import traced
+from ..internals.lanes import Variable, loop, strips
 from ..internals.repeats import is_accident, number_distinct, usual_copies
 from ..internals.types import Array, Floats
 
-# %% ../../nbs/tables/21_neighbours.ipynb #7f3f7416
-@compiled(inline=True)
-def _in_order(a: np.float32, b: np.float32) -> tuple[np.float32, np.float32]:
-    return (a if a < b else b), (a if a > b else b)
-
-
+# %% ../../nbs/tables/21_neighbours.ipynb #3de1de88
 _ITSELF = 1e-8  # a squared distance that rounding could explain
+_LANES, _AT_ONCE = 16, 4  # rows in a strip, and remembered rows that meet it together
 
 
-@compiled("contract")
+@traced("contract")
+def _four_nearest(columns: Array, known: Array, top: Array) -> None:
+    "Keep in `top` each row's four least squared distances. `known` comes in fours."
+    for rows in strips(columns.shape[1], _LANES):
+        for first in loop(known.shape[0], step=_AT_ONCE):
+            squares = [Variable(np.zeros_like(top[0, rows])) for _ in range(_AT_ONCE)]
+            for j in loop(columns.shape[0]):
+                for m, square in enumerate(squares):
+                    difference = known[first + m, j] - columns[j, rows]
+                    square.value = square.value + difference * difference
+            passing = [square.value for square in squares]
+            for k in range(4):
+                kept = top[k, rows]
+                for m, square in enumerate(passing):
+                    kept, passing[m] = np.minimum(square, kept), np.maximum(square, kept)
+                top[k, rows] = kept
+
+
 def _three_nearest(rows: Array, known: Array) -> Floats:
-    mean_distance = np.empty(len(rows))
-    for start in range(0, len(rows), 256):
-        n, width = min(256, len(rows) - start), known.shape[1]
-        block, squares = np.zeros((width, n), np.float32), np.zeros(n, np.float32)
-        top = np.full((4, n), np.inf, np.float32)
-        for i in range(n):
-            for j in range(rows.shape[1]):
-                block[j, i] = rows[start + i, j]
-        for m in range(len(known)):
-            for j in range(0, width, 4):
-                a, b, c, d = known[m, j], known[m, j + 1], known[m, j + 2], known[m, j + 3]
-                for i in range(n):
-                    w, x = a - block[j, i], b - block[j + 1, i]
-                    y, z = c - block[j + 2, i], d - block[j + 3, i]
-                    squares[i] = squares[i] + w * w + x * x + y * y + z * z
-            for i in range(n):
-                square, squares[i] = squares[i], 0
-                first, second, third, fourth = top[0, i], top[1, i], top[2, i], top[3, i]
-                top[0, i], square = _in_order(square, first)
-                top[1, i], square = _in_order(square, second)
-                top[2, i], square = _in_order(square, third)
-                top[3, i], square = _in_order(square, fourth)
-        for i in range(n):
-            other = top[3, i] if top[0, i] < _ITSELF else top[0, i]
-            mean_distance[start + i] = (other**0.5 + top[1, i] ** 0.5 + top[2, i] ** 0.5) / 3
-    return mean_distance
+    top = np.full((4, len(rows)), np.inf, np.float32)
+    far = np.full((-len(known) % _AT_ONCE, known.shape[1]), np.inf, np.float32)
+    _four_nearest(np.ascontiguousarray(rows.T), np.concatenate([known, far]), top)
+    distances = np.sqrt(top, dtype=np.float64)
+    return np.asarray(
+        (np.where(top[0] < _ITSELF, distances[3], distances[0]) + distances[1] + distances[2]) / 3
+    )
 
 # %% ../../nbs/tables/21_neighbours.ipynb #d015ffcf
 class Neighbours(NamedTuple):

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..internals.compile import compiled
+from ..internals.compile import compiled, traced
+from ..internals.lanes import Variable, loop, strips
 from ..internals.types import Array, Floats
 
 # %% ../../nbs/tables/22_relations.ipynb #68dcb9b7
@@ -27,7 +28,7 @@ class Relations(NamedTuple):
 
 
 @compiled(inline=True)
-def _solve_in_place(system: Floats, size: int) -> None:
+def _solve_in_place(system: Floats, size: np.int64) -> None:
     "Gauss-Jordan without pivoting, which is safe for a positive definite matrix."
     for k in range(size):
         for i in range(size):
@@ -38,23 +39,16 @@ def _solve_in_place(system: Floats, size: int) -> None:
 
 
 @compiled("contract", "reassoc")
-def fill_and_compare(
-    U: Floats, mean: Floats, precision: Floats, per_residual: Floats, per_deviation: Floats
-) -> tuple[Floats, Floats]:
-    "`U` with its gaps filled by regression, and each residual less the largest z-score."
-    n, d = U.shape
-    filled, residuals = U.copy(), np.zeros((n, d))
-    v, gaps, system = np.empty(d), np.empty(d, np.int64), np.empty((d, d + 1))
-    for row in range(n):
-        n_gaps = 0
-        for j in range(d):
-            v[j] = min(max(U[row, j], -REACH), REACH) - mean[j]
-            if np.isnan(U[row, j]):
+def _fill_gaps(V: Floats, precision: Floats, gaps: Array, system: Floats) -> None:
+    for v in V:
+        n_gaps = np.int64(0)  # a literal would compile the solver twice
+        for j in range(len(v)):
+            if np.isnan(v[j]):
                 v[j], gaps[n_gaps] = 0, j
                 n_gaps += 1
         for i in range(n_gaps):
             pull = 0.0
-            for j in range(d):
+            for j in range(len(v)):
                 pull -= precision[gaps[i], j] * v[j]
             for k in range(n_gaps):
                 system[i, k] = precision[gaps[i], gaps[k]]
@@ -62,18 +56,52 @@ def fill_and_compare(
         _solve_in_place(system, n_gaps)
         for i in range(n_gaps):
             v[gaps[i]] = system[i, n_gaps] / system[i, i]
-            filled[row, gaps[i]] = mean[gaps[i]] + v[gaps[i]]
-        largest_z = 0.0
-        for j in range(d):
-            largest_z = max(largest_z, abs(v[j]) * per_deviation[j])
-        for i in range(d):
-            total = 0.0
-            for j in range(d):
-                total += precision[i, j] * v[j]
-            surplus = abs(total) * per_residual[i] - largest_z
-            clipped_off = abs(U[row, i]) - REACH  # nothing predicts this part
-            residuals[row, i] = 0.0 if np.isnan(U[row, i]) else max(surplus, clipped_off, 0.0)
-    return filled, residuals
+
+
+@traced("contract")
+def _compare(
+    U: Floats,
+    V: Floats,
+    precision: Floats,
+    per_residual: Floats,
+    per_deviation: Floats,
+    residuals: Floats,
+) -> None:
+    "All three are shaped (columns, rows)."
+    for rows in strips(V.shape[1], 32):
+        largest_z = Variable(np.zeros_like(V[0, rows]))
+        for j in loop(V.shape[0]):
+            largest_z.value = np.maximum(abs(V[j, rows]) * per_deviation[j], largest_z.value)
+        for i in loop(V.shape[0]):
+            total = Variable(np.zeros_like(V[0, rows]))
+            for j in loop(V.shape[0]):
+                total.value = total.value + precision[i, j] * V[j, rows]
+            surplus = np.maximum(abs(total.value) * per_residual[i] - largest_z.value, 0)
+            clipped_off = abs(U[i, rows]) - REACH  # nothing predicts this part
+            residuals[i, rows] = np.where(
+                U[i, rows] != U[i, rows], 0, np.maximum(surplus, clipped_off)
+            )
+
+
+def fill_and_compare(
+    U: Floats, mean: Floats, precision: Floats, per_residual: Floats, per_deviation: Floats
+) -> tuple[Floats, Floats]:
+    "`U` with its gaps filled by regression, and each residual less the largest z-score."
+    V, filled, residuals = U.clip(-REACH, REACH) - mean, U, np.empty(U.shape[::-1])
+    if (is_gap := np.isnan(U)).any():
+        _fill_gaps(
+            V, precision, np.empty(len(mean), np.int64), np.empty((len(mean), len(mean) + 1))
+        )
+        filled = np.where(is_gap, mean + V, U)
+    _compare(
+        np.ascontiguousarray(U.T),
+        np.ascontiguousarray(V.T),
+        np.ascontiguousarray(precision),
+        per_residual,
+        per_deviation,
+        residuals,
+    )
+    return filled, residuals.T
 
 # %% ../../nbs/tables/22_relations.ipynb #66cc5267
 def fit_relations(

@@ -13,7 +13,7 @@ import numpy as np
 from ...internals.compile import compiled
 from ...internals.types import Array, Floats
 from ..paths import PATH_BITS
-from ..steps import sum_steps
+from ..steps import index_steps, sum_steps
 
 # %% ../../../nbs/mass/review/21_shared_cells.ipynb #5f7398d7
 MOST_BITS = 8  # as deep as a subsample of 256 can see; from 6 to 12 finds as many anomalies
@@ -104,7 +104,7 @@ class Steps(NamedTuple):
 
     def total(self, views: Views) -> Floats:
         "For each row, the sum over the views."
-        return sum_steps(views.paths, *self)
+        return sum_steps(views.paths, index_steps(self.first, self.start), self.value)
 
 
 def weighted_sum(cells: Cells, alpha: Array, n_views: int) -> Steps:
