@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 import massnb
 from massnb import Detector, MassFeatures, MassForest, MassStream, OneClassSVM
 from massnb.internals.threads import run_chunks, thread_count
-from massnb.mass.fences import fit_fences, measure_columns, standardise
+from massnb.mass.fences import fit_fences, sort_columns, standardise
 
 G = np.random.default_rng(0).normal(size=(500, 3))
 PACKAGE = Path(massnb.__file__).parent
@@ -97,7 +97,7 @@ def test_ctrl_c_stops_the_chunks(ctrl_c):
 
 def test_ctrl_c_within_compiled_code_is_a_keyboard_interrupt(ctrl_c):
     X = np.tile(G, (1000, 1))
-    fences = fit_fences(measure_columns(X))
+    fences = fit_fences(sort_columns(X))
     standardise(X, fences)
 
     def work(rows):

@@ -10,7 +10,7 @@ import hashlib
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from inspect import getsource
 from typing import TypeVar, cast
 
@@ -102,7 +102,7 @@ def traced(
 
     def decorate(body: _Function) -> _Function:
         if numba.config.DISABLE_JIT:
-            return np.errstate(all="ignore")(body)
+            return cast(_Function, partial(lanes.run_plainly, body))
 
         def write(
             context: BaseContext, emit: IRBuilder, signature: Signature, values: Sequence[Value]

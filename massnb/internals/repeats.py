@@ -75,7 +75,7 @@ def stir(hashes: Array, words: Array, salt: int) -> None:
 # %% ../../nbs/internals/09_repeats.ipynb #4fa60152
 def usual_copies(counts: Array) -> int:
     "The copies that a usual row has by accident, given those of each distinct row."
-    return int(np.median(counts)) if len(counts) > 16 else 1
+    return int(np.median(counts)) if len(counts) > 16 and counts.max() > 1 else 1
 
 
 def is_accident(copies: Array, usual: int) -> Array:

@@ -72,13 +72,15 @@ def discovery_threshold(ladder: Ladder, counts: Array, rate: float) -> float:
 @compiled()
 def interpolated_p_values(calibration: Floats, scores: Floats) -> Floats:
     "P-values that rise strictly with the score, even below the calibration. NaN stays NaN."
-    n = len(calibration)
-    p = np.empty(len(scores))
+    n = size = len(calibration)
+    p, found = np.empty(len(scores)), np.zeros(len(scores), np.uint64)
+    while size > 1:  # all searches advance together, with no branch to mispredict
+        half = np.uint64(size >> 1)
+        for row in range(len(scores)):
+            found[row] += half * np.uint64(calibration[found[row] + half] <= scores[row])
+        size -= size >> 1
     for row, score in enumerate(scores):
-        below, size = 0, n
-        while size > 1:  # a search with no branch to mispredict
-            below += (size >> 1) * (calibration[below + (size >> 1)] <= score)
-            size -= size >> 1
+        below = np.int64(found[row])
         gap = score - calibration[below]
         if not gap >= 0:
             rank = 2 ** (-1000.0 if gap < -1000 * HALVING else gap / HALVING)  # never quite 0

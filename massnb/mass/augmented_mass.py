@@ -17,5 +17,7 @@ def leaf_scores(mass: Array, depth: Array, scoring: str) -> Floats:
         return mass.astype(np.float64)
     if scoring == "augmented":
         return np.asarray(mass * 2.0**depth)
-    logarithms = np.log2(np.arange(mass.max() + 1).clip(1))  # there are few different masses
+    logarithms = np.log2(
+        np.maximum(np.arange(mass.max() + 1.0), 1)
+    )  # there are few different masses
     return np.asarray(depth + logarithms.take(mass))

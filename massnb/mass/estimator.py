@@ -38,7 +38,7 @@ from ..internals.threads import run_chunks
 from ..internals.types import Array, Floats, Rows, Seed
 from .fences import unwarp
 from .forest import Forest, grow_forest, has_nan
-from .gross_faults import gross_rows
+from .gross_faults import find_gross
 from .paths import PATH_BITS
 from massnb.mass.review.verdicts import (
     Healthy,
@@ -110,10 +110,12 @@ class MassForest(OutlierEstimator):
         X = check_rows(self, X, fitting=True, allow_gaps=True)
         n_trees, size, depth, leaf_size = self._shape_of_trees(len(X))
         pool, is_default = draw_pool(rng, X, size, share), self.scoring == "fenced"
-        is_gross = gross_rows(pool) if is_default and share else np.zeros(len(pool), bool)
-        rows = pool[~is_gross]
+        is_gross, columns = (
+            find_gross(pool) if is_default and share else (np.zeros(len(pool), bool), None)
+        )
+        rows = pool.compress(~is_gross, axis=0)
         self._forest, held_out = grow_forest(
-            rows, rng, n_trees, size, depth, leaf_size, self.scoring, self.n_jobs
+            rows, rng, n_trees, size, depth, leaf_size, self.scoring, self.n_jobs, columns
         )
         if is_default and self.contamination == "auto":
             self.offset_ = automatic_offset(self._forest, held_out, pool, is_gross)

@@ -18,16 +18,16 @@ from ..internals.compile import compiled
 from ..internals.repeats import is_accident, number_distinct, usual_copies
 from ..internals.sampling import draw_subsamples
 from ..internals.threads import interruptible, run_chunks
-from ..internals.types import Array, Floats
+from ..internals.types import Array, Floats, WithCaches
 from .augmented_mass import leaf_scores
 from massnb.mass.fences import (
     MEASURED_ROWS,
-    Deviations,
     Fences,
+    SortedColumns,
     by_column,
     charge,
     fit_fences,
-    measure_columns,
+    sort_columns,
     standardise,
     warp_rows,
     without_fences,
@@ -75,8 +75,8 @@ class Places(NamedTuple):
     excess: Floats
 
 
-@dataclass
-class Forest:
+@dataclass(frozen=True)
+class Forest(WithCaches):
     "The fences that scale the rows, the trees, each leaf's share, and the ceiling."
 
     fences: Fences
@@ -157,7 +157,7 @@ def _advantage_in_trees(forest: Forest, keys: Array, leaf_size: int, identities:
 
 
 def _excess_as_strangers(
-    rows: Floats, columns: Deviations, copies: Array, usual: int, excess: Floats
+    rows: Floats, columns: SortedColumns, copies: Array, usual: int, excess: Floats
 ) -> Floats:
     excess, size = excess.copy(), np.frexp(copies)[1]  # counts of like size share their fences
     for own in (size == each for each in np.flatnonzero(np.bincount(size)) if each):
@@ -175,12 +175,11 @@ def grow_forest(
     leaf_size: int,
     scoring: str = "fenced",
     n_jobs: int | None = 1,
+    columns: SortedColumns | None = None,  # Those of `rows`, if they are at hand
 ) -> tuple[Forest, Floats]:
     "A forest, and the held-out score of each row. A published `scoring` has none."
-    columns, subsamples = (
-        measure_columns(rows),
-        draw_subsamples(rng, len(rows), subsample_size, n_trees),
-    )
+    columns = columns or sort_columns(rows)
+    subsamples = draw_subsamples(rng, len(rows), subsample_size, n_trees)
 
     def grown(fences: Fences, identities: Array | None) -> tuple[Forest, Array, Array, Floats]:
         Z, excess = _standardise_all(rows, fences)

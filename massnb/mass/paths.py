@@ -15,7 +15,7 @@ import numpy as np
 
 from ..internals.compile import compiled, traced
 from ..internals.lanes import Variable, loop, strips, when
-from ..internals.types import Array, Floats
+from ..internals.types import Array, Floats, WithCaches
 
 # %% ../../nbs/mass/21_paths.ipynb #8adca214
 PATH_BITS = 32
@@ -24,7 +24,7 @@ _FIRST_DIGIT = 1 << (_DIGITS - 1)
 
 
 @dataclass(frozen=True)
-class Cuts:
+class Cuts(WithCaches):
     "Where the trees cut."
 
     column: Array  # For each tree and level, the column that is cut

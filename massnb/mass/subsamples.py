@@ -6,8 +6,10 @@
 __all__ = ['Tables', 'lookup_tables', 'add_up', 'MassAD']
 
 # %% ../../nbs/mass/02_subsamples.ipynb #bada6d90
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -20,18 +22,23 @@ from massnb.internals.checks import (
 from ..internals.estimator import OutlierEstimator, atomic, offset_for_share, share_to_flag
 from ..internals.sampling import draw_pool, draw_subsamples, subsample_size
 from ..internals.threads import run_chunks
-from ..internals.types import Array, Floats, Rows, Seed
+from ..internals.types import Array, Floats, Rows, Seed, WithCaches
 from .base_function import sorted_mass
-from .steps import find_steps, index_steps, sum_steps
+from .steps import StepIndex, find_steps, index_steps, sum_steps
 
 # %% ../../nbs/mass/02_subsamples.ipynb #26fb3512
-class Tables(NamedTuple):
+@dataclass(frozen=True)
+class Tables(WithCaches):
     "Step functions in flat arrays. Table t reads `column[t]` and owns `first[t]:first[t + 1]`."
 
     column: Array
     first: Array
     starts: Floats  # of each step, from minus infinity up
     mass: Floats
+
+    @cached_property
+    def index(self) -> StepIndex:
+        return index_steps(self.first, self.starts)
 
 
 def lookup_tables(samples: Floats, columns: Array, level: int = 1) -> Tables:
@@ -130,8 +137,7 @@ class MassAD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OutlierEstimator
     def transform(self, X: Rows) -> Floats:
         "The mass space: each row's mass in each table, shaped (rows, `n_estimators`)."
         X = check_rows(self, X)
-        column, first, starts, mass = self.tables_
-        index = index_steps(first, starts)
+        column, index, mass = self.tables_.column, self.tables_.index, self.tables_.mass
         space = np.empty((len(X), len(column)))
 
         def look_up(rows: slice) -> None:
@@ -141,14 +147,13 @@ class MassAD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OutlierEstimator
         return space
 
     def _score(self, X: Array) -> Floats:
-        column, first, starts, mass = self.sums_
-        steps = index_steps(first, starts), mass
+        column, steps = self.sums_.column, (self.sums_.index, self.sums_.mass)
         scores = np.empty(len(X))
 
         def look_up(rows: slice) -> None:
             scores[rows] = sum_steps(as_floats(X[rows].T[column]), *steps) / self._n_features_out
 
-        run_chunks(look_up, len(X), min(2**17 // len(column) + 1, 8192), self.n_jobs)
+        run_chunks(look_up, len(X), min(2**17 // len(column) + 1, 4096), self.n_jobs)
         return scores
 
     @property

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..internals.compile import traced
 from ..internals.lanes import Variable, highest_bit, loop, lowest_bit, repeat_while, window
-from ..internals.types import Array, Floats
+from ..internals.types import Array, Floats, WithCaches
 from .half_space_trees import work_space
 from .paths import PATH_BITS, Cuts, digit_masks, read_paths, trace
 from .steps import StepIndex, find_steps, index_steps
@@ -143,7 +143,7 @@ def _take_turns(ranges: Array, distances: Array, depth: int, rng: np.random.Gene
 
 # %% ../../nbs/mass/22_trees.ipynb #bf3a8f4b
 @dataclass(frozen=True)
-class Trees:
+class Trees(WithCaches):
     "Half-space trees. Tree t owns the leaves `first[t]:first[t + 1]`."
 
     cuts: Cuts

@@ -7,7 +7,8 @@ __all__ = ['check_items', 'as_rows', 'in_one_form', 'gram_of', 'Expansion', 'exp
 
 # %% ../../nbs/svm/27_expansion.ipynb #9ceddd31
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..internals.checks import as_floats, in_sparse_interface
 from ..internals.threads import run_chunks
-from ..internals.types import Array, Floats, Matrix, Rows
+from ..internals.types import Array, Floats, Matrix, Rows, WithCaches
 from massnb.svm.gram import (
     DenseGram,
     FunctionGram,
@@ -84,15 +85,18 @@ def _for_users(matrix: Matrix) -> Matrix:
     return shown
 
 
-@dataclass
-class Expansion:
+@dataclass(frozen=True)
+class Expansion(WithCaches):
     "A fitted score function: the sum of `weights[j] * kernel(x, vectors[j])`."
 
     kernel: Kernel
     weights: Floats
     vectors: Array | Postings  # The support vectors; for a precomputed kernel, their row numbers
     direction: Floats  # For the linear kernel, their weighted sum; else empty
-    _shortcuts: dict[float, Shortcut | None] = field(default_factory=dict)  # By `tol`
+
+    @cached_property
+    def _shortcuts(self) -> dict[float, Shortcut | None]:
+        return {}  # by `tol`
 
     def support_vectors(self) -> Matrix:
         "The support vectors as scikit-learn gives them."

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..internals.types import Array, Floats
-from ..mass.fences import measure_columns
+from ..mass.fences import sort_columns
 from .columns import CLOCKS, LABELS, Column
 from .encoding import Table
 from .numbers import FEWEST_IN_LEVEL, below_and_above
@@ -116,7 +116,8 @@ def fit_scales(table: Table, columns: tuple[Column, ...], like: Scales | None = 
         sample = np.sort(x[:, :8192])
         ranks = np.outer(np.count_nonzero(sample == sample, axis=1) - 1, [0.05, 0.95]).clip(0)
         ends = np.take_along_axis(sample, np.rint(ranks).astype(int), axis=1)
-        overall = np.array([*measure_columns(x.T)[:2], *ends.T])
+        ordered = sort_columns(x.T)
+        overall = np.array([ordered.centre, ordered.spread(), *ends.T])
     else:
         context, overall = like.context, np.array(like[2:])[:, like.first[1:] - 1]
     parts = list(overall.T[:, :, None])

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..internals.types import Array, Floats
-from ..mass.fences import measure_columns
+from ..mass.fences import sort_columns
 from ..mass.gross_faults import gross_rows
 from .columns import MEASURED, Column
 from .encoding import Table
@@ -87,7 +87,8 @@ class Extremes(Check):
 def fit_extremes(table: Table, columns: tuple[Column, ...]) -> Fitted:
     "The two tails of each measurement."
     x = table.numbers[: len(table.scaled), :8192]
-    centre, spread, *_ = measure_columns(x.T)
+    ordered = sort_columns(x.T)
+    centre, spread = ordered.centre, ordered.spread()
     sign = np.array([natural_sign(values[np.isfinite(values)]) for values in np.sort(x)], np.int64)
 
     def as_strangers(statistic: Floats) -> Floats:

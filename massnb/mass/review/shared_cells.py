@@ -6,14 +6,16 @@
 __all__ = ['MOST_BITS', 'Views', 'Cells', 'cells_of', 'kernel_matrix', 'Steps', 'weighted_sum']
 
 # %% ../../../nbs/mass/review/21_shared_cells.ipynb #d2c17d9e
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ...internals.compile import compiled
-from ...internals.types import Array, Floats
+from ...internals.types import Array, Floats, WithCaches
 from ..paths import PATH_BITS
-from ..steps import index_steps, sum_steps
+from ..steps import StepIndex, index_steps, sum_steps
 
 # %% ../../../nbs/mass/review/21_shared_cells.ipynb #5f7398d7
 MOST_BITS = 8  # as deep as a subsample of 256 can see; from 6 to 12 finds as many anomalies
@@ -95,16 +97,21 @@ def kernel_matrix(views: Views, cells: Cells) -> Floats:
     return _add_gains(cells, keys.ravel(), owners.ravel(), views.paths.shape[1])
 
 # %% ../../../nbs/mass/review/21_shared_cells.ipynb #3e7b1256
-class Steps(NamedTuple):
+@dataclass(frozen=True)
+class Steps(WithCaches):
     "A step function for each view, which owns the steps from `first[view]` to the next view's."
 
     first: Array
     start: Array
     value: Floats
 
+    @cached_property
+    def index(self) -> StepIndex:
+        return index_steps(self.first, self.start)
+
     def total(self, views: Views) -> Floats:
         "For each row, the sum over the views."
-        return sum_steps(views.paths, index_steps(self.first, self.start), self.value)
+        return sum_steps(views.paths, self.index, self.value)
 
 
 def weighted_sum(cells: Cells, alpha: Array, n_views: int) -> Steps:

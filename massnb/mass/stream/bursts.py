@@ -19,8 +19,9 @@ RUN_GAP = 10  # ordinary rows chain to ten unusual ones in under one run in 3,00
 def find_runs(p: Floats) -> tuple[Array, Array, Array]:
     "Each run's first row, the row after its last, and its number of unusual rows."
     unusual = np.flatnonzero(p < UNUSUAL)
-    edges = np.flatnonzero(np.diff(unusual, prepend=-np.inf, append=np.inf) > RUN_GAP)
-    return unusual[edges[:-1]], unusual[edges[1:] - 1] + 1, np.diff(edges)
+    fenced = np.concatenate([[-np.inf], unusual, [np.inf]])
+    edges = np.flatnonzero(fenced[1:] - fenced[:-1] > RUN_GAP)
+    return unusual[edges[:-1]], unusual[edges[1:] - 1] + 1, edges[1:] - edges[:-1]
 
 # %% ../../../nbs/mass/stream/02_bursts.ipynb #52800149
 FEWEST_IN_BURST, LEAST_DENSITY, FAR = 10, 0.4, 0.01

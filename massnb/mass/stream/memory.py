@@ -23,7 +23,7 @@ class Memory(NamedTuple):
 
 def _thin(rows: Array, count: float, rng: np.random.Generator) -> Array:
     rounded = min(int(count + rng.random()), len(rows))  # at random, or a trickle would be lost
-    return rows[rng.choice(len(rows), rounded, replace=False, shuffle=False)]
+    return rows.take(rng.choice(len(rows), rounded, replace=False, shuffle=False), axis=0)
 
 
 def remember(

@@ -77,7 +77,7 @@ class Learner(NamedTuple):
         "`normals` after each has learnt its own `rows`, with the owner of the last in front."
         owners = owners[np.maximum.accumulate(np.arange(len(p)) * (p >= UNUSUAL))]
         taught = list(normals)
-        for place in np.unique(owners):
+        for place in np.flatnonzero(np.bincount(owners)):
             own, old = rows.compress(owners == place, axis=0), normals[place]
             memory, n_new = self.remember(old.memory, own, stale), old.n_new + len(own)
             is_due = stale or n_new >= REGROW_SHARE * memory.weight

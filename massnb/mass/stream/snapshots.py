@@ -13,7 +13,7 @@ import numpy as np
 from ...internals.tails import interpolated_p_values
 from ...internals.types import Array, Floats
 from ..forest import Forest, grow_forest
-from ..gross_faults import gross_rows
+from ..gross_faults import find_gross
 from ..paths import PATH_BITS
 
 # %% ../../../nbs/mass/stream/01_snapshots.ipynb #55253b17
@@ -34,7 +34,8 @@ _LEAF_SIZE = 2  # half the leaves of 1 to grow; 4 misses broken correlations
 def take_snapshot(rows: Floats, rng: np.random.Generator, n_trees: int, psi: int) -> Snapshot:
     "Grow trees on `rows` less their gross faults, at most `psi` to a tree, and calibrate them."
     rows = rows.take(rng.permutation(len(rows)), axis=0)
-    rows = rows.compress(~gross_rows(rows), axis=0)
+    is_gross, columns = find_gross(rows)
+    rows = rows.compress(~is_gross, axis=0)
     size = min(psi, len(rows) // 2 + 1)
-    forest, held_out = grow_forest(rows, rng, n_trees, size, PATH_BITS, _LEAF_SIZE)
+    forest, held_out = grow_forest(rows, rng, n_trees, size, PATH_BITS, _LEAF_SIZE, columns=columns)
     return Snapshot(forest, np.sort(held_out))
