@@ -56,7 +56,7 @@ def _score_rows(X: Floats, columns: Floats, numbers: Floats, *arrays: Array) -> 
 _score_in_one_call = compiled(calls=[warp_rows, read_paths, add_steps, cap_scores])(_score_rows)
 
 
-_FEW_ROWS = 8
+_FEW_ROWS = 8  # one call saves about 4 microseconds, and takes half a second to compile
 
 
 def has_nan(scores: Floats) -> bool:
@@ -64,7 +64,7 @@ def has_nan(scores: Floats) -> bool:
     return math.isnan(scores[0] if len(scores) == 1 else scores.sum())
 
 # %% ../../nbs/mass/24_forest.ipynb #bda41d09
-_FEW_ROWS = 8
+_FEW_ROWS = 8  # one call saves about 4 microseconds, and takes half a second to compile
 
 
 class Places(NamedTuple):

@@ -31,7 +31,9 @@ class OneClassSVM(OutlierEstimator):
     It draws a frontier around the training rows that leaves at most a share `nu` of them outside.
     Scores are higher for more normal rows; `predict` gives -1 outside the frontier, else +1.
     A larger `gamma` lets the frontier follow finer detail. Standardise the columns first: one with
-    large units drowns the others. Time grows with the square of the rows, except for 'linear'.
+    large units drowns the others. Time grows with the square of the rows, but about in
+    proportion for 'linear', and for 'rbf' on dense rows that lie near a few dimensions. There a
+    score may differ from the full sum by up to `tol / 100`; a label never does.
 
     `kernel` is 'rbf', 'laplacian', 'linear', 'poly', 'sigmoid', 'precomputed', or a function that
     returns the matrix of kernel values between two sets of rows. X may be sparse.

@@ -56,7 +56,7 @@ class LowRankGram(Gram):
 
 # %% ../../nbs/svm/29_probe.ipynb #e3a33f46
 _TRIAL_SHARE = 1 / 50
-_FEWEST_CANDIDATES = 288  # with fewer, the fixed costs of a trial pass a twentieth of the job
+_FEWEST_CANDIDATES = 352  # with fewer, the fixed costs of a trial pass a twentieth of the job
 TEST_ROWS, _TEST_GROUP = 256, 512
 
 
@@ -114,7 +114,7 @@ def _share_in_doubt(factor: Factor, X: Floats, pilot: Pilot) -> Floats:
 
 _PASSES = 3  # over all rows: to rank them, to score the start, and to catch up
 _EXACT_SCORES = 1.5  # for a row in doubt, with its updates
-_WORTH_IT = 0.8  # of the best time so far, since the estimate is rough
+_WORTH_IT = 0.65  # of the best time so far, since the estimate is rough
 _FIRST_CANDIDATES = 448  # often enough, at a hundredth of the cost of the most
 
 
