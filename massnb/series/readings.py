@@ -26,6 +26,8 @@ LARGEST = 1e150  # differences of such values can still be added up
 
 def as_column(given: Any, name: str) -> Series:
     "A narwhals series, or an array of one dimension."
+    if type(given) is np.ndarray and given.dtype.kind in "fiM" and given.shape[1:] in ((), (1,)):
+        return given.ravel()  # the questions below would take as long as a small batch
     if is_dask(given):
         raise ValueError(f"{name} is a Dask collection. Pass its partitions in order, one by one.")
     if nw.dependencies.is_pandas_index(given):
@@ -71,10 +73,13 @@ def read_numbers(column: Series) -> Floats:
     return data
 
 
+_NO_FRAME = Source(np.empty((0, 1)))
+
+
 def answer_like(column: Series) -> Source:
     "What makes a frame of the kind of `column`, with its index."
     if isinstance(column, np.ndarray):
-        return Source(np.empty((0, 1)))
+        return _NO_FRAME
     return Source(column.alias("value").to_frame().to_native())
 
 # %% ../../nbs/series/23_readings.ipynb #2f502eed

@@ -233,7 +233,9 @@ def evaluate(
     n_values, n_panels = _TILE_ROWS * _BAND_ROWS, min(n_padded, _BAND_ROWS) // n_lanes
     space = aligned(n_values + n_panels * (X.shape[1] + 1) * n_lanes, X.dtype)
     scratch = space[n_values:].reshape(n_panels, X.shape[1] + 1, n_lanes), space[:n_values]
-    given = np.empty(0) if weights is None else weights
+    rows, columns, given = map(
+        np.ascontiguousarray, (rows, columns, np.empty(0) if weights is None else weights)
+    )
     _tiled_loop(kernel.name)(X, rows, Y, columns, heads, given, *_parameters(kernel), *scratch, out)
     return out[:, : len(rows)] if weights is None else out[0, : len(rows)]
 

@@ -41,7 +41,9 @@ def _four_nearest(columns: Array, known: Array, top: Array) -> None:
 def _three_nearest(rows: Array, known: Array) -> Floats:
     top = np.full((4, len(rows)), np.inf, np.float32)
     far = np.full((-len(known) % _AT_ONCE, known.shape[1]), np.inf, np.float32)
-    _four_nearest(np.ascontiguousarray(rows.T), np.concatenate([known, far]), top)
+    _four_nearest(
+        np.ascontiguousarray(rows.T), np.ascontiguousarray(np.concatenate([known, far])), top
+    )
     distances = np.sqrt(top, dtype=np.float64)
     return np.asarray(
         (np.where(top[0] < _ITSELF, distances[3], distances[0]) + distances[1] + distances[2]) / 3

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 import numpy as np
-from harness import best_time, load_set
+from harness import best_time, geometric_mean, load_set
 from sklearn import svm
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.preprocessing import StandardScaler
@@ -18,9 +18,7 @@ FORMATS = {
     "gamma": "{:g}",
     "ratio": "{:.1f}×",
     "one thread": "{:.1f}×",
-    "measured": "{:.1f}×",
     "lowest": "{:.1f}×",
-    "target": "{:g}×",
     "gap": "{:.5f}",
     "scikit-learn (ms)": "{:,.2f}",
     "LIBLINEAR (ms)": "{:,.2f}",
@@ -80,15 +78,11 @@ def race(name: str, X: Any, repeats: int = 3, **parameters: Any) -> dict[str, An
     }
 
 
-def verdict(work: str, target: float, results: list[dict[str, Any]]) -> dict[str, Any]:
-    "Geometric means beside a target. A target of 1, never slower, must hold for every result."
-    ratios, alone = (np.array([row[key] for row in results]) for key in ("ratio", "one thread"))
-    mean = float(np.exp(np.log(ratios).mean()))
+def overall(work: str, results: list[dict[str, Any]]) -> dict[str, Any]:
+    "The geometric mean of the ratios in `results`, and the lowest."
     return {
         "work": work,
-        "target": float(target),
-        "measured": mean,
-        "lowest": float(ratios.min()),
-        "one thread": float(np.exp(np.log(alone).mean())),
-        "met": bool((ratios.min() if target == 1 else mean) >= target),
+        "ratio": geometric_mean(row["ratio"] for row in results),
+        "lowest": min(row["ratio"] for row in results),
+        "one thread": geometric_mean(row["one thread"] for row in results),
     }

@@ -80,13 +80,27 @@ def cells_of(views: Views, healthy: Views) -> Cells:
 
 @compiled()
 def _add_gains(cells: Cells, keys: Array, owners: Array, n_rows: int) -> Floats:
-    kernel = np.zeros((n_rows, n_rows))
+    kernel, total, low, high = np.zeros((n_rows, n_rows)), 0.0, 0, 0
     for cell in range(len(cells.row)):
-        first = (cells.start[cell] >> PATH_BITS) * n_rows
-        at = _count_below(keys, first, first + n_rows, cells.start[cell])
-        while at < len(keys) and keys[at] < cells.end[cell]:
-            kernel[cells.row[cell], owners[at]] += cells.gain[cell]
-            at += 1
+        row, view = cells.row[cell], cells.start[cell] >> PATH_BITS
+        if total == 0:  # the outermost cell of a path
+            low = _count_below(keys, view * n_rows, (view + 1) * n_rows, cells.start[cell])
+            high = _count_below(keys, low, (view + 1) * n_rows, cells.end[cell])
+        total += cells.gain[cell]
+        inner, line = cell + 1, kernel[row]
+        goes_on = (
+            inner < len(cells.row)
+            and cells.row[inner] == row
+            and cells.start[inner] >> PATH_BITS == view
+        )
+        # Rows that also lie in the path's next cell wait for its total.
+        while low < high and not (goes_on and keys[low] >= cells.start[inner]):
+            line[owners[low]] += total
+            low += 1
+        while low < high and keys[high - 1] >= cells.end[inner]:
+            high -= 1
+            line[owners[high]] += total
+        total *= goes_on
     return kernel
 
 
