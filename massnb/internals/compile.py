@@ -108,9 +108,7 @@ def traced(
             context: BaseContext, emit: IRBuilder, signature: Signature, values: Sequence[Value]
         ) -> None:
             arguments = unpack_tuple(emit, values[0])
-            lanes.write_instructions(
-                cast(Callable[..., None], body), context, emit, signature.args[0], arguments
-            )
+            lanes.write_instructions(body, context, emit, signature.args[0], arguments)
 
         step = intrinsic(lambda _, arguments: (numba.void(arguments), write))
 

@@ -308,13 +308,13 @@ class Variable:
 
 
 @np.errstate(all="ignore")
-def run_plainly(body: Callable[..., None], *arguments: Any) -> None:
+def run_plainly(body: Callable[..., object], *arguments: Any) -> None:
     "Run `body` on the arrays themselves. Its numbers become NumPy's, which have types."
     body(*(value if isinstance(value, np.ndarray) else np.array(value)[()] for value in arguments))
 
 
 def write_instructions(
-    body: Callable[..., None],
+    body: Callable[..., object],
     context: BaseContext,
     emit: ir.IRBuilder,
     kinds: Sequence[types.Type],

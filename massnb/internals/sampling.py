@@ -78,4 +78,7 @@ def subsample_size(max_samples: float | str, n_rows: int, n_models: int) -> int:
 def draw_pool(rng: np.random.Generator, X: Array, n_sampled: int, share: float) -> Floats:
     "A shuffled sample of the rows of `X` that stands in for all of them, to flag `share`."
     size = max(8192, 8 * n_sampled, 50 / share if share else 0)
-    return as_floats(X[rng.choice(len(X), math.ceil(min(size, len(X))), replace=False)])
+    rows = rng.choice(len(X), math.ceil(min(size, len(X))), replace=False)
+    return as_floats(
+        X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]
+    )  # take is quicker, but copies any other X whole

@@ -10,17 +10,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..internals.checks import check_integer, refuse_masked
+from ..internals.compile import compiled
 from ..internals.types import Array, Floats
 
-# %% ../../nbs/mass/01_base_function.ipynb #86a0bc2f
-def level_one(x: Floats) -> Floats:
-    "The mass of sorted values `x`, along the last axis. Equal values have no gap to cut."
-    n, width = x.shape[-1], x[..., -1:] - x[..., :1]
-    chance, on_left = np.diff(x) / np.where(width > 0, width, 1), np.arange(1.0, n)
-    mass = np.zeros(x.shape) + (width == 0) * (n if n > 1 else 0)
-    mass[..., 1:] += np.cumsum(chance * (n - on_left), axis=-1)
-    mass[..., :-1] += np.cumsum((chance * on_left)[..., ::-1], axis=-1)[..., ::-1]
-    return np.asarray(mass)
+# %% ../../nbs/mass/01_base_function.ipynb #7f598903
+@compiled()
+def level_one(x: Floats, mass: Floats) -> None:
+    "Fill `mass` for the sorted values in each line of `x`."
+    n = x.shape[1]
+    for k in range(len(x)):
+        width, from_left, from_right = x[k, -1] - x[k, 0], 0.0, 0.0
+        mass[k] = n if width == 0 and n > 1 else 0
+        for i in range(1, n if width else 0):
+            from_left += (x[k, i] - x[k, i - 1]) / width * (n - i)
+            from_right += (x[k, n - i] - x[k, n - i - 1]) / width * (n - i)
+            mass[k, i] += from_left
+            mass[k, n - 1 - i] += from_right
 
 # %% ../../nbs/mass/01_base_function.ipynb #f634a2a3
 def _higher_level(values: Floats, counts: Array, level: int) -> Floats:
@@ -51,7 +56,7 @@ def _sorted_higher_level(x: Floats, level: int) -> Floats:
             f"Level {level} takes at most {_MOST_VALUES_AT_HIGHER_LEVELS} distinct values, got "
             f"{len(values)}. Use level=1, or MassAD, which averages over small subsamples."
         )
-    return _higher_level(values, counts, level).repeat(counts) if len(values) > 1 else level_one(x)
+    return _higher_level(values, counts, level).repeat(counts)
 
 
 def sorted_mass(samples: Floats, level: int) -> Floats:
@@ -61,9 +66,11 @@ def sorted_mass(samples: Floats, level: int) -> Floats:
     samples = samples * np.ldexp(
         1.0, -np.frexp(largest)[1].clip(-1000)
     )  # so that no width overflows
-    if level == 1:
-        return level_one(samples)
-    return np.array([_sorted_higher_level(x, level) for x in samples])
+    level_one(samples, mass := np.empty(samples.shape))
+    if level > 1:
+        for k in np.flatnonzero(samples[:, 0] < samples[:, -1]):
+            mass[k] = _sorted_higher_level(samples[k], level)
+    return mass
 
 
 def mass_1d(

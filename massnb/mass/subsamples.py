@@ -45,7 +45,7 @@ def lookup_tables(samples: Floats, columns: Array, level: int = 1) -> Tables:
     "The mass table of each line of `samples`, which holds values of one of `columns`."
     x, (count, size) = np.sort(samples), samples.shape
     starts, mass = np.full((count, size + 2), -np.inf), np.zeros((count, size + 2))
-    margins = np.diff(x / 2) if size > 1 else np.zeros((count, 1))  # 0 at a tied end
+    margins = np.diff(x * 0.5) if size > 1 else np.zeros((count, 1))  # 0 at a tied end
     with np.errstate(over="ignore"):
         starts[:, 1], starts[:, -1] = (
             x[:, 0] - margins[:, 0],
@@ -68,7 +68,8 @@ _UNIT = 2.0**-30  # in whole units the running total is exact, and returns to ex
 
 def add_up(tables: Tables) -> Tables:
     "One table for each column: the sum of all that read it."
-    jumps = np.diff(np.rint(tables.mass / _UNIT).astype(np.int64), prepend=0)
+    jumps = np.rint(tables.mass * (1 / _UNIT)).astype(np.int64)
+    jumps[1:] -= jumps[:-1]
     by_column = np.argsort(tables.column)
     sizes = np.diff(tables.first)[by_column]
     stops = sizes.cumsum()

@@ -111,13 +111,15 @@ def dense_scores(kernel: Kernel, X: Floats, Y: Floats, weights: Floats) -> Float
 
 def _dense_lines(kernel: Kernel, X: Array, rows: Array, columns: Array, n_jobs: int) -> Floats:
     "For each of `X[columns]`, a line of its kernel values with `X[rows]`."
-    out, (route, _) = np.empty((len(columns), len(rows))), _routes(kernel, X, rows)[0]
+    route, _ = _routes(kernel, X, rows)[0]
+    row_cost = len(columns) * (X.shape[1] + 12) * X.itemsize / 8
+    chunk_rows = max(chunk_rows_for_cost(len(rows), row_cost), 16 * min(len(rows) // 32 + 1, 12))
+    out = np.empty((len(columns), len(rows)))
 
     def work(chunk: slice) -> None:
         out[:, chunk] = evaluate(route, X, rows[chunk], X, columns)
 
-    row_cost = len(columns) * (X.shape[1] + 12) * X.itemsize / 8
-    run_chunks(work, len(rows), chunk_rows_for_cost(len(rows), row_cost), n_jobs)
+    run_chunks(work, len(rows), chunk_rows, n_jobs)
     return out
 
 # %% ../../nbs/svm/22_gram.ipynb #739625db
