@@ -16,12 +16,12 @@ from .lanes import Variable, loop, when
 from .types import Array, Floats
 
 # %% ../../nbs/internals/09_repeats.ipynb #47c4177b
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_GOLDEN, _HALF, _LOW_HALF = map(np.uint64, (0x9E3779B97F4A7C15, 32, 2**32 - 1))
 
 
 def _scramble(words: Any) -> Any:
     for _ in range(2):
-        words = (words ^ (words >> 32)) * _GOLDEN
+        words = (words ^ (words >> _HALF)) * _GOLDEN
     return words
 
 
@@ -36,7 +36,7 @@ def _hash_rows(bits: Array, rows: Array, keys: Array, hashes: Array) -> None:
         total = Variable(hashes[i])
         for column in loop(bits.shape[1]):
             word = bits[rows[i], column] + keys[column]
-            total.value += (word >> 32) * (word & 2**32 - 1)
+            total.value += (word >> _HALF) * (word & _LOW_HALF)
         hashes[i] = _scramble(total.value)
 
 

@@ -40,7 +40,7 @@ class _Subsample(NamedTuple):
 
     def shared_depth(self, row: Any, other: Any) -> Any:
         "The depth of the deepest node that holds both rows, or -1 if there is no `other`."
-        difference = (self.key(row) ^ self.key(other)).astype(np.uint64) >> ROW_BITS
+        difference = (self.key(row) ^ self.key(other)).astype(np.uint64) >> np.uint64(ROW_BITS)
         return PATH_BITS - 1 - highest_bit(difference.astype(np.int64))
 
 

@@ -29,7 +29,7 @@ class StepIndex(NamedTuple):
 
 
 def _comparable(keys: Any) -> Any:
-    return keys if keys.dtype.kind == "f" else (keys ^ _SIGN).view(np.int32)
+    return keys if keys.dtype.kind == "f" else (keys ^ _SIGN).astype(np.int32)
 
 
 def _passes(key: Any, ends: Any) -> Any:

@@ -128,10 +128,11 @@ def machine(*peers: str) -> Markdown:
     models = (line.split(":")[1].strip() for line in lines if line.startswith("model name"))
     flags = " ".join(lines).split()
     vectors = [name for name, flag in [("AVX2", "avx2"), ("AVX-512", "avx512f")] if flag in flags]
+    system = ", ".join([platform.system(), *vectors[-1:]])
     packages = dict.fromkeys(["numpy", "numba", "scikit-learn", *peers])
     return Markdown(
         f"Measured on {joblib.cpu_count()} cores of {next(models, platform.machine())} "
-        f"({', '.join([platform.system(), *vectors[-1:]])}), with Python {platform.python_version()}, "
+        f"({system}), with Python {platform.python_version()}, "
         f"{', '.join(f'{name} {version(name)}' for name in packages)}."
     )
 
