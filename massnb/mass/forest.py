@@ -64,9 +64,6 @@ def has_nan(scores: Floats) -> bool:
     return math.isnan(scores[0] if len(scores) == 1 else scores.sum())
 
 # %% ../../nbs/mass/24_forest.ipynb #bda41d09
-_FEW_ROWS = 8  # one call saves about 4 microseconds, and takes half a second to compile
-
-
 class Places(NamedTuple):
     "Where some rows fall in a forest."
 
